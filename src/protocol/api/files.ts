@@ -1,0 +1,68 @@
+import { z } from 'zod';
+import { blockBatchType, maxBatchBytes } from '../block-batch.ts';
+import { changeSchema, changesPageSchema, cursorSchema } from '../entries.ts';
+import { blockIdSchema, countSchema, idSchema, textSchema } from '../fields.ts';
+import { endpoint } from './endpoint.ts';
+
+/** At most `maxBlocksPerBatch`, or the hub refuses with `too_many_cids`. */
+export const blockIdsSchema = z.object({ ids: z.array(blockIdSchema) });
+
+export const findMissingBlocks = endpoint({
+  method: 'POST',
+  path: '/orgs/:org/projects/:project/blocks/missing',
+  summary: 'Which blocks the project lacks. Those that it has are kept for the coming commit',
+  body: blockIdsSchema,
+  reply: z.object({ missing: z.array(blockIdSchema) }),
+  repeatable: true,
+});
+
+export const uploadBlocks = endpoint({
+  method: 'POST',
+  path: '/orgs/:org/projects/:project/blocks',
+  summary: 'Store a batch of blocks. They are verified and durable when it answers',
+  body: blockBatchType,
+  maxBodyBytes: maxBatchBytes,
+  reply: z.object({ stored: countSchema }),
+  repeatable: true,
+});
+
+export const downloadBlocks = endpoint({
+  method: 'POST',
+  path: '/orgs/:org/projects/:project/blocks/download',
+  summary: 'Stream one record for each distinct id, in any order',
+  body: blockIdsSchema,
+  reply: blockBatchType,
+  repeatable: true,
+});
+
+export const createCommit = endpoint({
+  method: 'POST',
+  path: '/orgs/:org/projects/:project/commits',
+  summary: 'Change entries atomically. `conflict_detected` lists `paths`, and `chunk_missing` lists `ids`',
+  body: z.object({
+    /** Chosen by the writer. Sending the same id again gives the first answer. */
+    id: idSchema,
+    /** The epoch that the `base` versions come from. In another, the hub refuses with `head_changed`. */
+    epoch: idSchema,
+    message: textSchema(1000).optional(),
+    /** At most `maxChangesPerCommit`. Parent folders need no entry of their own. */
+    changes: z.array(changeSchema).min(1),
+  }),
+  maxBodyBytes: 16 * 1024 * 1024,
+  reply: z.object({ sequence: countSchema }),
+  repeatable: true,
+});
+
+export const listChanges = endpoint({
+  method: 'GET',
+  path: '/orgs/:org/projects/:project/changes',
+  summary: 'One page of what changed after a cursor, or of the whole project',
+  query: z.object({
+    after: cursorSchema.optional(),
+    /** If nothing has changed, hold the request this long for a commit. */
+    waitMs: z.coerce.number().int().min(0).max(55_000).optional(),
+    /** The project as it was at a sequence number or a named commit. Repeat it with each page. */
+    at: textSchema(1000).optional(),
+  }),
+  reply: changesPageSchema,
+});

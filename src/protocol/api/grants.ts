@@ -1,0 +1,22 @@
+import { z } from 'zod';
+import { bypassReasonSchema } from '../cache-list.ts';
+import { countSchema, textSchema } from '../fields.ts';
+import { accessSchema } from '../grant.ts';
+import { endpoint, outcomeSchema } from './endpoint.ts';
+
+export const issueGrant = endpoint({
+  method: 'POST',
+  path: '/orgs/:org/projects/:project/grants',
+  summary: 'A signed grant for the calling device, with the signed list of caches',
+  body: z.object({ access: accessSchema }),
+  reply: z.object({ grant: z.string(), caches: z.string() }),
+  repeatable: true,
+});
+
+export const reportBypass = endpoint({
+  method: 'POST',
+  path: '/orgs/:org/projects/:project/bypasses',
+  summary: 'Report that a pull went past the caches, and why',
+  body: z.object({ reason: bypassReasonSchema, detail: textSchema(1000), bytesFromHub: countSchema }),
+  reply: outcomeSchema,
+});

@@ -1,0 +1,71 @@
+import { z } from 'zod';
+import { countSchema, idSchema, peerIdSchema, timeMsSchema } from './fields.ts';
+import type { PeerId } from './identity.ts';
+import { signedKind } from './signed.ts';
+
+export const accessSchema = z.enum(['read', 'write']);
+export type Access = z.infer<typeof accessSchema>;
+
+const grantSchema = z.object({
+  epoch: idSchema,
+  orgId: idSchema,
+  projectId: idSchema,
+  userId: idSchema,
+  credentialId: idSchema,
+  /** Only a peer that has proved this key can use the grant. */
+  device: peerIdSchema,
+  access: accessSchema,
+  issuedAt: timeMsSchema,
+  expiresAt: timeMsSchema,
+});
+
+/** The hub's word that one device may use one project at the organization's caches. */
+export type Grant = z.infer<typeof grantSchema>;
+export const signedGrant = signedKind('grant.v1', grantSchema);
+
+export const revocationSchema = z.object({
+  /** Counts up within an organization and an epoch. Caches report the highest that they have applied. */
+  number: countSchema,
+  at: timeMsSchema,
+  /** By then every grant that it hits has expired, so it can be forgotten. */
+  until: timeMsSchema,
+  userId: idSchema.optional(),
+  credentialId: idSchema.optional(),
+  device: peerIdSchema.optional(),
+  projectId: idSchema.optional(),
+  /** Set for a quarantine: the grants still read. */
+  writesOnly: z.boolean().optional(),
+});
+
+/** Hits the grants issued up to `at` that match every field it names. */
+export type Revocation = z.infer<typeof revocationSchema>;
+
+const revocationTargets = ['userId', 'credentialId', 'device', 'projectId'] as const;
+
+export function revokes(revocation: Revocation, grant: Grant, access: Access): boolean {
+  if (grant.issuedAt > revocation.at || (revocation.writesOnly && access === 'read')) return false;
+  return revocationTargets.every(
+    (field) => revocation[field] === undefined || revocation[field] === grant[field],
+  );
+}
+
+export type GrantFault = 'other_org' | 'other_device' | 'read_only' | 'expired' | 'revoked';
+
+export interface GrantUse {
+  orgId: string;
+  /** The key that the peer has proved. */
+  device: PeerId;
+  access: Access;
+  now: number;
+  revocations: readonly Revocation[];
+}
+
+/** Why a grant whose signature holds does not allow this use, or `undefined` if it does. */
+export function grantFault(grant: Grant, use: GrantUse): GrantFault | undefined {
+  if (grant.orgId !== use.orgId) return 'other_org';
+  if (grant.device !== use.device) return 'other_device';
+  if (use.access === 'write' && grant.access !== 'write') return 'read_only';
+  if (use.now >= grant.expiresAt) return 'expired';
+  if (use.revocations.some((revocation) => revokes(revocation, grant, use.access))) return 'revoked';
+  return undefined;
+}

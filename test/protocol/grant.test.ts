@@ -1,0 +1,85 @@
+import { generateKeyPairFromSeed } from '@libp2p/crypto/keys';
+import { peerIdFromPrivateKey } from '@libp2p/peer-id';
+import * as fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { grantFault, signedGrant, type Grant } from '../../src/protocol/grant.ts';
+import { createIdentity } from '../../src/protocol/identity.ts';
+import { sign, signedKind, verify } from '../../src/protocol/signed.ts';
+
+const hub = createIdentity();
+const device = createIdentity().peerId;
+const grant: Grant = {
+  epoch: 'e1',
+  orgId: 'o1',
+  projectId: 'p1',
+  userId: 'u1',
+  credentialId: 'c1',
+  device,
+  access: 'write',
+  issuedAt: 100,
+  expiresAt: 200,
+};
+const invalid = { code: 'signature_invalid' };
+
+test('an identity has the peer id that libp2p gives its key', async () => {
+  expect(hub.peerId).toBe(
+    peerIdFromPrivateKey(await generateKeyPairFromSeed('Ed25519', hub.seed)).toString(),
+  );
+});
+
+test('a grant opens only under the key that signed it, and only as a grant', async () => {
+  expect(await verify(signedGrant, await sign(signedGrant, grant, hub), hub.peerId)).toEqual(grant);
+
+  const stranger = createIdentity();
+  for (const forged of [
+    await sign(signedGrant, grant, stranger),
+    await sign(signedGrant, grant, { ...stranger, peerId: hub.peerId }),
+    await sign(signedKind('other.v1', signedGrant.schema), grant, hub),
+  ]) {
+    await expect(verify(signedGrant, forged, hub.peerId)).rejects.toMatchObject(invalid);
+  }
+});
+
+test('no edit of a signed grant yields a different grant', async () => {
+  const signed = await sign(signedGrant, grant, hub);
+  await fc.assert(
+    fc.asyncProperty(
+      fc.nat(signed.length),
+      fc.nat(8),
+      fc.string({ unit: 'binary' }),
+      async (at, cut, text) => {
+        await verify(signedGrant, signed.slice(0, at) + text + signed.slice(at + cut), hub.peerId).then(
+          (opened) => expect(opened).toEqual(grant),
+          (error) => expect(error).toMatchObject(invalid),
+        );
+      },
+    ),
+    { seed: 3, numRuns: 500 },
+  );
+});
+
+const revoking = (fields) => ({ revocations: [{ number: 1, at: 100, until: 200, ...fields }] });
+
+test.each([
+  ['its own use', {}, undefined],
+  ['another organization', { orgId: 'o2' }, 'other_org'],
+  ['another device', { device: hub.peerId }, 'other_device'],
+  ['its last moment', { now: 199 }, undefined],
+  ['its expiry', { now: 200 }, 'expired'],
+  ['a revoked user', revoking({ userId: 'u1' }), 'revoked'],
+  ['a revoked credential', revoking({ credentialId: 'c1' }), 'revoked'],
+  ['a revoked device', revoking({ device }), 'revoked'],
+  ['lost access to another project', revoking({ userId: 'u1', projectId: 'p2' }), undefined],
+  ['a revocation from before its issue', revoking({ userId: 'u1', at: 99 }), undefined],
+  ['a read in quarantine', revoking({ userId: 'u1', writesOnly: true }), undefined],
+  ['a write in quarantine', { ...revoking({ userId: 'u1', writesOnly: true }), access: 'write' }, 'revoked'],
+] as const)('a grant against %s', (_name, use, fault) => {
+  expect(grantFault(grant, { orgId: 'o1', device, access: 'read', now: 150, revocations: [], ...use })).toBe(
+    fault,
+  );
+});
+
+test('a read grant does not write', () => {
+  const use = { orgId: 'o1', device, access: 'write', now: 150, revocations: [] } as const;
+  expect(grantFault({ ...grant, access: 'read' }, use)).toBe('read_only');
+});
