@@ -1,0 +1,93 @@
+import http, { type IncomingMessage } from 'node:http';
+import https from 'node:https';
+import { messageOf, systemCode } from '../base/errors.ts';
+import { refusalBodySchema } from '../protocol/api/endpoint.ts';
+import type { ErrorCode } from '../protocol/error-codes.ts';
+import { Refusal } from '../protocol/refusal.ts';
+
+export interface HttpRequest {
+  method: string;
+  url: URL;
+  headers: Record<string, string>;
+  body: readonly Uint8Array[];
+  /** The longest silence allowed at any point, the reply's body included. */
+  idleMs: number;
+  signal: AbortSignal | undefined;
+}
+
+const maxJsonReplyBytes = 64 * 1024 * 1024;
+const longestRetryAfterMs = 3_600_000;
+
+export function unreachable(url: URL, cause: unknown): Refusal {
+  const reason = messageOf(cause) || systemCode(cause);
+  return new Refusal(
+    'hub_unreachable',
+    `The hub at ${url.origin} did not answer (${reason}). Check the address and the network, or run office-cache-doctor.`,
+    { cause },
+  );
+}
+
+/** Resolves with a 2xx reply whose body is still to be read. Anything else becomes a `Refusal`. */
+export async function send({
+  method,
+  url,
+  headers,
+  body,
+  idleMs,
+  signal,
+}: HttpRequest): Promise<IncomingMessage> {
+  const reply = await new Promise<IncomingMessage>((resolve, reject) => {
+    const request = (url.protocol === 'https:' ? https : http).request(url, {
+      method,
+      headers,
+      signal,
+      timeout: idleMs,
+    });
+    let answer: IncomingMessage | undefined;
+    request.on('timeout', () => (answer ?? request).destroy(new Error(`silent for ${idleMs / 1000} s`)));
+    request.on('error', (error) => reject(signal?.aborted ? signal.reason : unreachable(url, error)));
+    request.on('response', (response) => resolve((answer = response)));
+    if (method !== 'GET')
+      request.setHeader(
+        'content-length',
+        body.reduce((total, part) => total + part.length, 0),
+      );
+    for (const part of body) request.write(part);
+    request.end();
+  });
+  const status = reply.statusCode ?? 0;
+  if (status >= 200 && status < 300) return reply;
+
+  const options = { status, retryAfterMs: parseRetryAfter(reply.headers['retry-after'], reply.headers.date) };
+  const refusal = refusalBodySchema.safeParse(await readJson(reply, url).catch(() => undefined));
+  if (!refusal.success) {
+    const message = `${url.origin} answered HTTP ${status}, and not as a hub does. Check the address and any proxy in between.`;
+    throw new Refusal(status === 429 ? 'rate_limited' : 'hub_unreachable', message, options);
+  }
+  const { code, error, ...details } = refusal.data;
+  // A newer hub may use a code that this release does not know. It is passed on as it came.
+  throw new Refusal(code as ErrorCode, error, { ...options, details });
+}
+
+export async function readJson(reply: IncomingMessage, url: URL): Promise<unknown> {
+  try {
+    const chunks: Buffer[] = [];
+    let bytes = 0;
+    for await (const chunk of reply as AsyncIterable<Buffer>) {
+      if ((bytes += chunk.length) > maxJsonReplyBytes) throw new Error('its reply was too large');
+      chunks.push(chunk);
+    }
+    return JSON.parse(Buffer.concat(chunks).toString());
+  } catch (error) {
+    throw unreachable(url, error instanceof SyntaxError ? new Error('its reply was not JSON') : error);
+  }
+}
+
+/** A date is measured against the reply's own `Date`, because this machine's clock may be wrong. */
+function parseRetryAfter(value: string | undefined, replyDate: string | undefined): number | undefined {
+  if (value === undefined) return undefined;
+  const ms = /^\d+$/.test(value)
+    ? Number(value) * 1000
+    : Date.parse(value) - (replyDate ? Date.parse(replyDate) : Date.now());
+  return ms >= 0 ? Math.min(ms, longestRetryAfterMs) : undefined;
+}

@@ -1,0 +1,42 @@
+import { roleSchema, type Role } from '../../protocol/api/me.ts';
+import type { Access } from '../../protocol/grant.ts';
+import type { PeerId } from '../../protocol/identity.ts';
+import { Refusal } from '../../protocol/refusal.ts';
+import type { CredentialKind } from './tables.ts';
+
+/** Who is asking. A project key acts as a guest of its own, under its own id, so it outlives its maker. */
+export interface Actor {
+  orgId: string;
+  orgName: string;
+  userId: string;
+  name: string;
+  email: string | null;
+  role: Role;
+  credentialId: string;
+  credentialKind: CredentialKind;
+  /** Set for a project key. */
+  keyScope?: { projectId: string; access: Access };
+  /** Set when a workstation has proved its key. The label is self-declared. */
+  device?: { peerId: PeerId; label: string };
+}
+
+export function hasRole(role: Role, atLeast: Role): boolean {
+  return roleSchema.options.indexOf(role) <= roleSchema.options.indexOf(atLeast);
+}
+
+/** Refuses anyone below `atLeast`, and any project key. */
+export function requireRole(actor: Actor, atLeast: Role): void {
+  if (actor.keyScope) {
+    throw new Refusal(
+      'api_key_scope_forbidden',
+      "A project key reaches only its project's files. Use a personal token.",
+    );
+  }
+  if (hasRole(actor.role, atLeast)) return;
+  if (atLeast === 'admin')
+    throw new Refusal('admin_role_required', 'Only owners and admins can do that. Ask one of them.');
+  throw new Refusal(
+    'forbidden',
+    atLeast === 'owner' ? 'Only an owner can do that. Ask one.' : 'Guests cannot do that. Ask an admin.',
+  );
+}

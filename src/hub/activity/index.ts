@@ -1,0 +1,4 @@
+import type { Capability } from '../core/capability.ts';
+import { migrations } from './tables.ts';
+
+export const activity: Capability = { migrations };

@@ -1,0 +1,36 @@
+import type { OpenAPIHono } from '@hono/zod-openapi';
+import { isoTime } from '../base/clock.ts';
+import { version } from '../base/version.ts';
+import { getHealth } from '../protocol/api/health.ts';
+import { Refusal } from '../protocol/refusal.ts';
+import { capabilities } from './capabilities.ts';
+import { Api } from './core/api.ts';
+import type { Hub } from './core/hub.ts';
+import { refusalFor, refusalResponse } from './core/refusals.ts';
+import { Pages } from './dashboard/pages.ts';
+
+/** Every route and page of the hub. */
+export function createApp(hub: Hub): OpenAPIHono {
+  const api = new Api(hub);
+  const { app } = api;
+  const pages = new Pages(hub, app);
+
+  api.open(getHealth, async () => ({
+    status: 'ok' as const,
+    version,
+    time: isoTime(hub.clock.now()),
+    hubKey: hub.key.peerId,
+  }));
+  for (const capability of capabilities) {
+    capability.routes?.(api);
+    capability.pages?.(pages);
+  }
+
+  app.openAPIRegistry.registerComponent('securitySchemes', 'bearer', { type: 'http', scheme: 'bearer' });
+  app.doc31('/openapi.json', { openapi: '3.1.0', info: { title: 'office-cache hub', version } });
+  app.notFound((context) =>
+    refusalResponse(context, new Refusal('not_found', 'The hub has no such route. See /openapi.json.')),
+  );
+  app.onError((error, context) => refusalResponse(context, refusalFor(error, hub.log)));
+  return app;
+}

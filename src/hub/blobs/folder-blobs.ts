@@ -1,0 +1,53 @@
+import { mkdir, open, opendir, rm, stat } from 'node:fs/promises';
+import { dirname, join, relative, sep } from 'node:path';
+import { systemCode } from '../../base/errors.ts';
+import { syncFolder, writeDurably } from '../../base/files.ts';
+import type { BlobInfo, BlobStore } from './blob-store.ts';
+
+function unlessMissing(error: unknown): undefined {
+  if (systemCode(error) !== 'ENOENT') throw error;
+}
+
+/** One file for each blob. */
+export class FolderBlobs implements BlobStore {
+  readonly #root: string;
+
+  constructor(root: string) {
+    this.#root = root;
+  }
+
+  async put(key: string, parts: readonly Uint8Array[]): Promise<void> {
+    const path = join(this.#root, key);
+    const firstMade = await mkdir(dirname(path), { recursive: true, mode: 0o700 });
+    await writeDurably(path, Buffer.concat(parts));
+    for (let made = dirname(path); firstMade && made.length >= firstMade.length; made = dirname(made)) {
+      await syncFolder(dirname(made));
+    }
+  }
+
+  async read(key: string, offset: number, length: number): Promise<Buffer | undefined> {
+    await using file = await open(join(this.#root, key), 'r').catch(unlessMissing);
+    if (!file) return undefined;
+    const { buffer, bytesRead } = await file.read(Buffer.allocUnsafe(length), 0, length, offset);
+    return buffer.subarray(0, bytesRead);
+  }
+
+  async remove(key: string): Promise<void> {
+    await rm(join(this.#root, key), { force: true });
+  }
+
+  async *list(folder: string): AsyncGenerator<BlobInfo> {
+    for await (const entry of (await opendir(join(this.#root, folder), { recursive: true }).catch(
+      unlessMissing,
+    )) ?? []) {
+      const path = join(entry.parentPath, entry.name);
+      const info = entry.isFile() ? await stat(path).catch(unlessMissing) : undefined;
+      if (info)
+        yield {
+          key: relative(this.#root, path).replaceAll(sep, '/'),
+          size: info.size,
+          writtenAt: info.mtimeMs,
+        };
+    }
+  }
+}

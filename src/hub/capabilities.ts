@@ -1,0 +1,36 @@
+import { accounts } from './accounts/index.ts';
+import { activity } from './activity/index.ts';
+import { caches } from './caches/index.ts';
+import { dashboard } from './dashboard/index.ts';
+import { files } from './files/index.ts';
+import { grants } from './grants/index.ts';
+import { history } from './history/index.ts';
+import { jobs } from './jobs/index.ts';
+import { lfs } from './lfs/index.ts';
+import { locks } from './locks/index.ts';
+import { monitoring } from './monitoring/index.ts';
+import { notifications } from './notifications/index.ts';
+import { quarantine } from './quarantine/index.ts';
+import { retention } from './retention/index.ts';
+import { revocation } from './revocation/index.ts';
+import { webhooks } from './webhooks/index.ts';
+import type { Capability } from './core/capability.ts';
+
+export const capabilities: readonly Capability[] = [
+  accounts,
+  dashboard,
+  notifications,
+  activity,
+  webhooks,
+  files,
+  history,
+  jobs,
+  retention,
+  locks,
+  quarantine,
+  lfs,
+  caches,
+  grants,
+  revocation,
+  monitoring,
+];

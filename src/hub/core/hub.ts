@@ -1,0 +1,37 @@
+import type { Clock } from '../../base/clock.ts';
+import type { Log } from '../../base/log.ts';
+import type { Identity } from '../../protocol/identity.ts';
+import type { BlobStore } from '../blobs/blob-store.ts';
+import type { Db } from '../db/database.ts';
+import type { Background } from './background.ts';
+import type { HubSettings } from './settings.ts';
+import type { Signals } from './signals.ts';
+
+/** What every rule of the hub works with. Nothing in it holds state that a second replica would need. */
+export interface Hub {
+  db: Db;
+  blobs: BlobStore;
+  clock: Clock;
+  log: Log;
+  settings: HubSettings;
+  /** Signs grants, orders and listings. */
+  key: Identity;
+  /** New after each restore from a backup. */
+  epoch: string;
+  signals: Signals;
+  background: Background;
+}
+
+/**
+ * Runs `work` as one transaction, after any other change to the organization on any replica. So what it reads
+ * stays true until it commits, and numbers taken inside it become visible in order. Keep it short, and do no
+ * network or blob I/O inside it.
+ */
+export async function changeOrg<T>(hub: Hub, orgId: string, work: (tx: Db) => Promise<T>): Promise<T> {
+  const result = await hub.db.transaction().execute(async (tx) => {
+    await tx.updateTable('orgs').set({ changed_at: hub.clock.now() }).where('id', '=', orgId).execute();
+    return work(tx);
+  });
+  hub.signals.look();
+  return result;
+}

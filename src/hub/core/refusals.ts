@@ -1,0 +1,37 @@
+import type { Context } from 'hono';
+import type { ContentfulStatusCode } from 'hono/utils/http-status';
+import { systemCode } from '../../base/errors.ts';
+import type { Log } from '../../base/log.ts';
+import { isRefusal, Refusal } from '../../protocol/refusal.ts';
+
+const sqliteFull = 13;
+
+function isDiskFull(error: unknown): boolean {
+  if (['ENOSPC', 'EDQUOT'].includes(systemCode(error) ?? '')) return true;
+  return error instanceof Error && 'errcode' in error && error.errcode === sqliteFull;
+}
+
+/** What the caller is told of any failure. One that no rule foresaw is logged, and its detail kept back. */
+export function refusalFor(error: unknown, log: Log): Refusal {
+  if (isRefusal(error) && error.status !== undefined) return error;
+  if (isDiskFull(error)) {
+    return new Refusal(
+      'storage_exceeded',
+      "The hub's disk is full. Try again once its operator has made room.",
+      {
+        retryAfterMs: 60_000,
+      },
+    );
+  }
+  log.error({ err: error }, 'a request failed');
+  return new Refusal(
+    'internal_error',
+    "The hub failed to do that. Try again, and if it goes on, see the hub's log.",
+  );
+}
+
+export function refusalResponse(context: Context, refusal: Refusal): Response {
+  if (refusal.retryAfterMs !== undefined)
+    context.header('retry-after', String(Math.ceil(refusal.retryAfterMs / 1000)));
+  return context.json(refusal.toJSON(), refusal.status as ContentfulStatusCode);
+}

@@ -1,0 +1,25 @@
+import type { Kysely, RawBuilder } from 'kysely';
+
+/**
+ * Each capability adds its tables to this interface from its own `tables.ts`. Columns hold text, numbers, bytes
+ * or null, which both databases treat alike: a switch is 0 or 1, and a time is milliseconds since 1970.
+ */
+export interface Tables {}
+
+/** The database, or a transaction on it. Inside a transaction use only that one: SQLite has one connection. */
+export type Db = Kysely<Tables>;
+
+/** Column types that behave alike in SQLite and PostgreSQL. Text sorts by its bytes in both. */
+export interface ColumnTypes {
+  text: RawBuilder<unknown>;
+  integer: RawBuilder<unknown>;
+  bytes: RawBuilder<unknown>;
+}
+
+/** Keyed by a name such as `010-accounts`. All capabilities' migrations run in the order of their names. */
+export type Migrations = Record<string, (db: Kysely<unknown>, types: ColumnTypes) => Promise<void>>;
+
+export interface Database {
+  db: Db;
+  types: ColumnTypes;
+}

@@ -1,0 +1,3 @@
+import type { Capability } from '../core/capability.ts';
+
+export const notifications: Capability = {};
