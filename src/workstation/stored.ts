@@ -1,0 +1,39 @@
+import { mkdir } from 'node:fs/promises';
+import { dirname } from 'node:path';
+import type { z } from 'zod';
+import { readIfPresent, writeDurably } from '../base/files.ts';
+import { Refusal } from '../protocol/refusal.ts';
+
+const formatVersion = 1;
+
+/** Refuses, untouched, whatever a newer release stored at `path`. */
+export function requireKnownFormat(format: unknown, path: string): void {
+  if (typeof format === 'number' && format > formatVersion) {
+    throw new Refusal('newer_format', `${path} was written by a newer office-cache. Upgrade to use it.`);
+  }
+}
+
+export function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+/** A record that `store` wrote. One that is missing or damaged reads as `undefined`. */
+export async function readStored<T>(path: string, schema: z.ZodType<T>): Promise<T | undefined> {
+  const value = parseJson((await readIfPresent(path))?.toString() ?? '');
+  requireKnownFormat((value as { format?: unknown } | null | undefined)?.format, path);
+  return schema.safeParse(value).data;
+}
+
+export function storedText(value: object): string {
+  return `${JSON.stringify({ format: formatVersion, ...value })}\n`;
+}
+
+/** Durably replaces a small record, which only this user can read. */
+export async function store(path: string, value: object): Promise<void> {
+  await mkdir(dirname(path), { recursive: true, mode: 0o700 });
+  await writeDurably(path, storedText(value));
+}
