@@ -19,7 +19,7 @@ export async function insertUser(
   const { orgId, ...fields } = user;
   await tx
     .insertInto('users')
-    .values({ id, org_id: orgId, ...fields, created_at: now })
+    .values({ id, org_id: orgId, ...fields, created_at: now, joined_at: now })
     .execute();
   return id;
 }

@@ -1,4 +1,4 @@
-import type { z } from 'zod';
+import { z } from 'zod';
 import type { Db } from '../db/database.ts';
 
 /** One key of `org set`. A capability lists its own under `orgSettings`. */
@@ -8,18 +8,41 @@ export interface OrgSetting<T> {
   /** Parses the text that a person types, which is also what is stored. */
   schema: z.ZodType<T, string>;
   default: T;
+  /** For a default that follows another setting: what is then in force, and why, such as `twice alert-bar`. */
+  inherited?: (db: Db, orgId: string) => Promise<{ value: T; from: string }>;
   /** The least role that may change it. `operator` means only from the hub's own command line. */
   setBy: 'admin' | 'owner' | 'operator';
   /** Runs in the transaction that changed it. It may refuse the new value. */
   onChange?: (tx: Db, orgId: string) => Promise<void>;
 }
 
-export async function readOrgSetting<T>(db: Db, orgId: string, setting: OrgSetting<T>): Promise<T> {
+export const switchSchema = z.stringbool({
+  truthy: ['true'],
+  falsy: ['false'],
+  error: 'must be true or false',
+});
+
+export function wholeNumberSchema(least: number, most: number): z.ZodType<number, string> {
+  const error = `must be a whole number from ${least} to ${most}`;
+  return z
+    .string()
+    .regex(/^\d+$/, error)
+    .transform(Number)
+    .pipe(z.number().min(least, error).max(most, error));
+}
+
+export async function storedOrgSetting(db: Db, orgId: string, key: string): Promise<string | undefined> {
   const row = await db
     .selectFrom('org_settings')
     .select('value')
     .where('org_id', '=', orgId)
-    .where('key', '=', setting.key)
+    .where('key', '=', key)
     .executeTakeFirst();
-  return row ? setting.schema.parse(row.value) : setting.default;
+  return row?.value;
+}
+
+export async function readOrgSetting<T>(db: Db, orgId: string, setting: OrgSetting<T>): Promise<T> {
+  const stored = await storedOrgSetting(db, orgId, setting.key);
+  if (stored !== undefined) return setting.schema.parse(stored);
+  return setting.inherited ? (await setting.inherited(db, orgId)).value : setting.default;
 }

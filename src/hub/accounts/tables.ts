@@ -16,7 +16,10 @@ declare module '../db/database.ts' {
       email: string;
       name: string;
       role: Role;
+      password_hash: string | null;
       created_at: number;
+      /** Null until the invitation is accepted. */
+      joined_at: number | null;
       removed_at: number | null;
     };
     credentials: {
@@ -64,7 +67,9 @@ export const migrations: Migrations = {
         email: text,
         name: text,
         role: text,
+        password_hash: nullable(text),
         created_at: integer,
+        joined_at: nullable(integer),
         removed_at: nullable(integer),
       },
       key: ['id'],

@@ -1,3 +1,4 @@
 import type { Capability } from '../core/capability.ts';
+import { migrations } from './tables.ts';
 
-export const notifications: Capability = {};
+export const notifications: Capability = { migrations };

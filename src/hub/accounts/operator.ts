@@ -1,0 +1,70 @@
+import { Refusal } from '../../protocol/refusal.ts';
+import { recordEvent, type EventSource } from '../activity/record.ts';
+import type { Hub } from '../core/hub.ts';
+import type { Db, Tables } from '../db/database.ts';
+import { looksLikeId } from '../db/ids.ts';
+import { insertCredential, insertOrg, insertUser } from './create.ts';
+
+// What the hub's own command line does. Whoever can open the hub's storage needs no role.
+
+export function operatorOf(orgId: string): EventSource {
+  return { orgId, name: 'Hub operator' };
+}
+
+/** The organization of that name or id, or with none given, the hub's only one. */
+export async function chooseOrg(db: Db, nameOrId: string | undefined): Promise<Tables['orgs']> {
+  const orgs = await db.selectFrom('orgs').selectAll().orderBy('name').execute();
+  const [chosen, another] = orgs.filter((org) => [undefined, org.id, org.name].includes(nameOrId));
+  if (chosen && !another) return chosen;
+  const names = orgs.map((org) => org.name).join(', ');
+  throw new Refusal('not_found', `Name one of this hub's organizations with --org: ${names}.`);
+}
+
+export interface Founding {
+  org: string;
+  orgId: string;
+  owner: string;
+  token: string;
+  /** False if the organization was there already, in which case only the token is new. */
+  changed: boolean;
+}
+
+/** Makes an organization with its first owner, unless it exists, and gives that owner a token. */
+export function foundOrg(hub: Hub, name: string, email: string): Promise<Founding> {
+  if (looksLikeId(name) || /^\.\.?$/.test(name))
+    throw new Refusal('invalid_name', `"${name}" cannot name an organization. Choose another name.`);
+  const now = hub.clock.now();
+  return hub.db.transaction().execute(async (tx) => {
+    const known = await tx.selectFrom('orgs').select('id').where('name', '=', name).executeTakeFirst();
+    const orgId = known?.id ?? (await insertOrg(tx, name, now));
+    const userId = known
+      ? await existingOwner(tx, orgId, name, email)
+      : await insertUser(tx, { orgId, email, name: email.replace(/@.*/, ''), role: 'owner' }, now);
+    const fields = { kind: 'token', org_id: orgId, user_id: userId, name: 'hub init' } as const;
+    const { token } = await insertCredential(tx, { ...fields, created_at: now });
+    await recordEvent(
+      hub,
+      tx,
+      operatorOf(orgId),
+      known
+        ? { kind: 'token.created', summary: `Created a token for ${email}` }
+        : { kind: 'org.created', summary: `Created the organization ${name}, owned by ${email}` },
+    );
+    return { org: name, orgId, owner: email, token, changed: !known };
+  });
+}
+
+async function existingOwner(tx: Db, orgId: string, orgName: string, email: string): Promise<string> {
+  const owner = await tx
+    .selectFrom('users')
+    .select('id')
+    .where((row) => row.and({ org_id: orgId, email, role: 'owner' }))
+    .where('joined_at', 'is not', null)
+    .where('removed_at', 'is', null)
+    .executeTakeFirst();
+  if (owner) return owner.id;
+  throw new Refusal(
+    'name_taken',
+    `This hub already has an organization "${orgName}", and ${email} is not an owner of it. Name one of its owners, or choose another name.`,
+  );
+}

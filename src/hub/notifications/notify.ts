@@ -1,0 +1,68 @@
+import { roleSchema, type Role } from '../../protocol/api/me.ts';
+import type { NotificationKind } from '../../protocol/api/notifications.ts';
+import { hasRole } from '../accounts/actor.ts';
+import type { Hub } from '../core/hub.ts';
+import type { Db } from '../db/database.ts';
+import { newId } from '../db/ids.ts';
+import { queueMail } from './outbox.ts';
+
+export interface NewNotification {
+  orgId: string;
+  /** Everyone with at least this role, so `admin` takes in the owners. Or one person. */
+  to: { role: Role } | { userId: string };
+  kind: NotificationKind;
+  /** Names the occasion, such as a cache's id and the start of its outage. Each kind and key is sent once. */
+  key: string;
+  subject: string;
+  text: string;
+  /** The mail's body, already escaped: render it from JSX. Without it, `text` is used. */
+  html?: string;
+  /** The dashboard page to act on it. */
+  link?: `/app${string}`;
+}
+
+/**
+ * Puts a notification in inboxes and queues its mail. Call it in the transaction of the change that it tells of.
+ * False if it was sent before.
+ */
+export async function notify(hub: Hub, tx: Db, notification: NewNotification): Promise<boolean> {
+  const { orgId, kind, key, subject, text, html, link } = notification;
+  const first = await tx
+    .insertInto('notification_keys')
+    .values({ org_id: orgId, kind, key })
+    .onConflict((conflict) => conflict.doNothing())
+    .returning('key')
+    .executeTakeFirst();
+  if (!first) return false;
+
+  const now = hub.clock.now();
+  const { publicUrl } = hub.settings;
+  const action = link && publicUrl ? { label: 'Open the dashboard', url: publicUrl + link } : undefined;
+  for (const { userId, orgName, muted } of await recipientsOf(tx, notification)) {
+    const row = { id: newId('ntf'), user_id: userId, kind, subject, text, link };
+    await tx
+      .insertInto('notifications')
+      .values({ ...row, created_at: now, read_at: muted ? now : null })
+      .execute();
+    if (muted) continue;
+    const footer = `Sent by the office-cache hub of ${orgName}. To mute this kind of mail, go to Settings → Notifications.`;
+    await queueMail(hub, tx, { orgId, userId }, { subject, text, html, action, footer });
+  }
+  return true;
+}
+
+function recipientsOf(tx: Db, { orgId, to, kind }: NewNotification) {
+  const people = tx
+    .selectFrom('users')
+    .innerJoin('orgs', 'orgs.id', 'users.org_id')
+    .leftJoin('notification_mutes as mutes', (join) =>
+      join.onRef('mutes.user_id', '=', 'users.id').on('mutes.kind', '=', kind),
+    )
+    .select(['users.id as userId', 'orgs.name as orgName', 'mutes.kind as muted'])
+    .where('users.org_id', '=', orgId)
+    .where('users.joined_at', 'is not', null)
+    .where('users.removed_at', 'is', null);
+  if ('userId' in to) return people.where('users.id', '=', to.userId).execute();
+  const roles = roleSchema.options.filter((role) => hasRole(role, to.role));
+  return people.where('users.role', 'in', roles).execute();
+}

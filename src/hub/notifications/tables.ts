@@ -1,0 +1,78 @@
+import type { NotificationKind } from '../../protocol/api/notifications.ts';
+import { createTable, nullable } from '../db/create-table.ts';
+import type { Migrations } from '../db/database.ts';
+
+declare module '../db/database.ts' {
+  interface Tables {
+    /** One row for each recipient. */
+    notifications: {
+      id: string;
+      user_id: string;
+      kind: NotificationKind;
+      subject: string;
+      text: string;
+      link: string | null;
+      created_at: number;
+      read_at: number | null;
+    };
+    /** What has been said. It outlives the inbox's rows, so that nothing is said twice. */
+    notification_keys: { org_id: string; kind: NotificationKind; key: string };
+    notification_mutes: { user_id: string; kind: NotificationKind };
+    /** Mail that no server has accepted yet. */
+    outbox: {
+      id: string;
+      org_id: string;
+      user_id: string;
+      subject: string;
+      text: string;
+      html: string;
+      created_at: number;
+      due_at: number;
+      attempts: number;
+      last_error: string | null;
+    };
+  }
+}
+
+export const migrations: Migrations = {
+  async '080-notifications'(db, { text, integer }) {
+    await createTable(db, 'notifications', {
+      columns: {
+        id: text,
+        user_id: text,
+        kind: text,
+        subject: text,
+        text,
+        link: nullable(text),
+        created_at: integer,
+        read_at: nullable(integer),
+      },
+      key: ['id'],
+      indexes: [['user_id', 'created_at']],
+    });
+    await createTable(db, 'notification_keys', {
+      columns: { org_id: text, kind: text, key: text },
+      key: ['org_id', 'kind', 'key'],
+    });
+    await createTable(db, 'notification_mutes', {
+      columns: { user_id: text, kind: text },
+      key: ['user_id', 'kind'],
+    });
+    await createTable(db, 'outbox', {
+      columns: {
+        id: text,
+        org_id: text,
+        user_id: text,
+        subject: text,
+        text,
+        html: text,
+        created_at: integer,
+        due_at: integer,
+        attempts: integer,
+        last_error: nullable(text),
+      },
+      key: ['id'],
+      indexes: [['due_at']],
+    });
+  },
+};

@@ -1,0 +1,17 @@
+import { listOrgSettings, setOrgSetting } from '../../protocol/api/org.ts';
+import type { Capability } from '../core/capability.ts';
+import { changeSetting, findSetting, listSettings, type AnySetting } from './settings.ts';
+
+/** Shows and changes the settings that the other capabilities declare. */
+export function org(settings: readonly AnySetting[]): Capability {
+  return {
+    routes(api) {
+      api.signedIn(listOrgSettings, async ({ hub, caller }) => ({
+        settings: await listSettings(hub, caller, settings),
+      }));
+      api.signedIn(setOrgSetting, ({ hub, caller, params, body }) =>
+        changeSetting(hub, caller, findSetting(settings, params.key), String(body.value ?? '')),
+      );
+    },
+  };
+}

@@ -1,0 +1,77 @@
+import type { SettingChange, SettingState } from '../../protocol/api/org.ts';
+import { Refusal } from '../../protocol/refusal.ts';
+import { requireRole, type Actor } from '../accounts/actor.ts';
+import { readOrgSetting, storedOrgSetting, type OrgSetting } from '../accounts/org-settings.ts';
+import { recordEvent, type EventSource } from '../activity/record.ts';
+import { changeOrg, type Hub } from '../core/hub.ts';
+import type { Db } from '../db/database.ts';
+
+export type AnySetting = OrgSetting<unknown>;
+
+export function findSetting(all: readonly AnySetting[], key: string): AnySetting {
+  const setting = all.find((each) => each.key === key);
+  if (setting) return setting;
+  const keys = all.map((each) => each.key).join(', ');
+  throw new Refusal('not_found', `There is no setting "${key}". The settings are: ${keys}.`);
+}
+
+export async function describeSetting(db: Db, orgId: string, setting: AnySetting): Promise<SettingState> {
+  const { key, description, setBy } = setting;
+  const value = ((await readOrgSetting(db, orgId, setting)) ?? null) as SettingState['value'];
+  const state = { key, description, setBy, value };
+  if ((await storedOrgSetting(db, orgId, key)) !== undefined) return { ...state, origin: 'set' };
+  if (!setting.inherited) return { ...state, origin: 'default' };
+  return { ...state, origin: 'inherited', inheritedFrom: (await setting.inherited(db, orgId)).from };
+}
+
+export function listSettings(hub: Hub, actor: Actor, all: readonly AnySetting[]): Promise<SettingState[]> {
+  requireRole(actor, 'admin');
+  return Promise.all(all.map((setting) => describeSetting(hub.db, actor.orgId, setting)));
+}
+
+/** Blank text restores the default. */
+export function changeSetting(
+  hub: Hub,
+  actor: Actor,
+  setting: AnySetting,
+  text: string,
+): Promise<SettingChange> {
+  requireRole(actor, setting.setBy === 'owner' ? 'owner' : 'admin');
+  if (setting.setBy === 'operator') {
+    throw new Refusal(
+      'forbidden',
+      `Only the hub's operator can change ${setting.key}, with office-cache hub org set.`,
+    );
+  }
+  return writeSetting(hub, actor, setting, text);
+}
+
+/** `changeSetting` with no check of the role, for the hub's own command line. */
+export function writeSetting(
+  hub: Hub,
+  source: EventSource,
+  setting: AnySetting,
+  text: string,
+): Promise<SettingChange> {
+  const { orgId } = source;
+  const { key } = setting;
+  const value = text.trim() || undefined;
+  const fault = value && setting.schema.safeParse(value).error?.issues[0];
+  if (fault) throw new Refusal('invalid_request', `"${value}" does not suit ${key}: ${fault.message}.`);
+
+  return changeOrg(hub, orgId, async (tx) => {
+    const before = await describeSetting(tx, orgId, setting);
+    if ((await storedOrgSetting(tx, orgId, key)) === value) return { ...before, changed: false };
+
+    await tx.deleteFrom('org_settings').where('org_id', '=', orgId).where('key', '=', key).execute();
+    if (value) await tx.insertInto('org_settings').values({ org_id: orgId, key, value }).execute();
+    await setting.onChange?.(tx, orgId);
+    await recordEvent(hub, tx, source, {
+      kind: 'org.setting_changed',
+      audience: 'owners',
+      summary: value ? `Set ${key} to ${value}` : `Restored the default of ${key}`,
+      detail: `It was ${before.value ?? 'blank'}.`,
+    });
+    return { ...(await describeSetting(tx, orgId, setting)), changed: true };
+  });
+}
