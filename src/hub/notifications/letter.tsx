@@ -1,5 +1,6 @@
 import { raw } from 'hono/html';
 import { printable } from '../../base/format.ts';
+import { renderHtml } from '../dashboard/render.ts';
 
 export interface Letter {
   subject: string;
@@ -37,6 +38,6 @@ export function composeLetter(letter: Letter): { subject: string; text: string; 
   return {
     subject,
     text: [text, action && `${action.label}: ${action.url}`, `-- \n${footer}\n`].filter(Boolean).join('\n\n'),
-    html: `<!doctype html>${String(page)}`,
+    html: `<!doctype html>${renderHtml(page)}`,
   };
 }
