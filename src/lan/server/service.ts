@@ -1,0 +1,32 @@
+import type { Block, BlockId } from '../../protocol/block.ts';
+import type { Denial } from '../../protocol/frames.ts';
+import type { Access } from '../../protocol/grant.ts';
+import type { PeerId } from '../../protocol/identity.ts';
+import type { Signed } from '../../protocol/signed.ts';
+
+/** What stands behind the LAN server. Judges the grant of a peer that has proved the key `device`. */
+export type Admit = (grant: Signed, device: PeerId) => Promise<Admission | Denial>;
+
+/**
+ * What one connection may do under one grant. The server does the batching and bounds the memory. It never
+ * changes a buffer, and needs each to stay as it is. A call that rejects counts as a miss and is logged.
+ */
+export interface Admission {
+  /** Why the grant does not allow this now. Asked before every batch, every second, and on `rejudge`. */
+  denial(access: Access): Denial | undefined;
+  /** The blocks that are held here, in the order of `ids`. Never waits for the hub. */
+  read(ids: BlockId[]): Promise<(Buffer | undefined)[]>;
+  /**
+   * Gets blocks that `read` lacked, though they may have been stored since. Delivers each as it comes. Those not
+   * delivered by the end are reported missing. `ids` are distinct, and `signal` aborts when the reader leaves.
+   */
+  fetch(ids: BlockId[], deliver: (block: Block) => void, signal: AbortSignal): Promise<void>;
+  /** These bytes of blocks have been handed to the network. */
+  served(bytes: number): void;
+  /** Those of the offered blocks that the cache would like. */
+  wanted(ids: BlockId[]): Promise<BlockId[]>;
+  /** Stores a wanted block, whose hash has been checked. */
+  keep(block: Block): Promise<void>;
+  /** The kept `signedChangesPage` whose `after` is this cursor. */
+  listingPage(after: string | null): Promise<Signed | undefined>;
+}
