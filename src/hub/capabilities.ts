@@ -10,13 +10,14 @@ import { lfs } from './lfs/index.ts';
 import { locks } from './locks/index.ts';
 import { monitoring } from './monitoring/index.ts';
 import { notifications } from './notifications/index.ts';
+import { org } from './org/index.ts';
 import { quarantine } from './quarantine/index.ts';
 import { retention } from './retention/index.ts';
 import { revocation } from './revocation/index.ts';
 import { webhooks } from './webhooks/index.ts';
 import type { Capability } from './core/capability.ts';
 
-export const capabilities: readonly Capability[] = [
+const parts: readonly Capability[] = [
   accounts,
   dashboard,
   notifications,
@@ -34,3 +35,6 @@ export const capabilities: readonly Capability[] = [
   revocation,
   monitoring,
 ];
+
+export const orgSettings = parts.flatMap((part) => part.orgSettings ?? []);
+export const capabilities: readonly Capability[] = [...parts, org(orgSettings)];

@@ -2,6 +2,7 @@ import type { HttpBindings } from '@hono/node-server';
 import type { Context } from 'hono';
 import type { z } from 'zod';
 import { Refusal } from '../../protocol/refusal.ts';
+import { cameOverHttps } from '../accounts/caller-address.ts';
 import type { Hub } from './hub.ts';
 
 export function bearerToken(context: Context): string {
@@ -13,7 +14,8 @@ export function bearerToken(context: Context): string {
 
 /** The hub's address as it should be handed out, with no trailing slash. */
 export function publicUrlOf(hub: Hub, context: Context): string {
-  return hub.settings.publicUrl ?? new URL(context.req.url).origin;
+  const scheme = cameOverHttps(hub, context) ? 'https' : 'http';
+  return hub.settings.publicUrl ?? `${scheme}://${new URL(context.req.url).host}`;
 }
 
 /** The request's body as it arrives, read from the socket directly. Refuses once it passes `maxBytes`. */
