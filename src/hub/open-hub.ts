@@ -1,18 +1,14 @@
 import { mkdir } from 'node:fs/promises';
-import { join } from 'node:path';
 import type { Clock } from '../base/clock.ts';
 import type { Log } from '../base/log.ts';
 import { createIdentity, identityFromSeed } from '../protocol/identity.ts';
-import { FolderBlobs } from './blobs/folder-blobs.ts';
-import { capabilities } from './capabilities.ts';
 import { Background } from './core/background.ts';
 import type { Hub } from './core/hub.ts';
 import type { HubSettings } from './core/settings.ts';
 import { Signals } from './core/signals.ts';
-import { coreMigrations } from './core/tables.ts';
-import type { Db, Migrations } from './db/database.ts';
+import type { Db } from './db/database.ts';
 import { newId } from './db/ids.ts';
-import { migrate } from './db/migrate.ts';
+import { openBlobs, openDatabase, upgradeDatabase } from './storage.ts';
 
 /** Opens the hub's storage, creating and migrating it as needed. It serves nothing and runs no chores yet. */
 export async function openHub(
@@ -20,24 +16,17 @@ export async function openHub(
   { clock, log }: { clock: Clock; log: Log },
 ): Promise<Hub> {
   await mkdir(settings.dataDir, { recursive: true, mode: 0o700 });
-  const database = settings.databaseUrl
-    ? (await import('./db/postgres.ts')).openPostgres(settings.databaseUrl, log)
-    : (await import('./db/sqlite.ts')).openSqlite(join(settings.dataDir, 'hub.db'));
-  const { db } = database;
+  const blobs = await openBlobs(settings);
+  await upgradeDatabase(settings);
+  const { db } = await openDatabase(settings, 'serving');
   try {
-    const migrations: Migrations = Object.assign(
-      {},
-      coreMigrations,
-      ...capabilities.map((each) => each.migrations),
-    );
-    await migrate(database, migrations);
     const seed = await keepFirst(db, 'signing-key', createIdentity().seed.toString('base64url'));
     return {
       db,
       clock,
       log,
       settings,
-      blobs: new FolderBlobs(join(settings.dataDir, 'blobs')),
+      blobs,
       key: identityFromSeed(Buffer.from(seed, 'base64url')),
       epoch: await keepFirst(db, 'epoch', newId('ep')),
       signals: new Signals(db, log),

@@ -23,14 +23,21 @@ if (!options.inside) {
   if (error) console.error('The benchmark needs Linux and its unshare command.');
   process.exit(status ?? 1);
 }
-if (Object.keys(networkInterfaces()).length > 0) throw new Error('The benchmark runs only in a namespace that it made.');
+if (Object.keys(networkInterfaces()).length > 0)
+  throw new Error('The benchmark runs only in a namespace that it made.');
 execFileSync('ip', ['link', 'set', 'lo', 'up', 'mtu', '1500']);
 
 const all = readdirSync(new URL('scenarios', import.meta.url)).map((file) => file.replace(/\.ts$/, ''));
 const chosen = options.only?.split(',') ?? all;
 if (chosen.some((name) => !all.includes(name))) throw new Error(`--only takes some of: ${all.join(', ')}`);
 
-const machine = { cpu: cpus()[0]?.model, cores: cpus().length, memoryGiB: Math.round(totalmem() / 2 ** 30), linux: release(), node: process.version };
+const machine = {
+  cpu: cpus()[0]?.model,
+  cores: cpus().length,
+  memoryGiB: Math.round(totalmem() / 2 ** 30),
+  linux: release(),
+  node: process.version,
+};
 const results: Result[] = [];
 for (const name of chosen) {
   await using bench = new Bench(Number(options.rounds), (result) => {

@@ -11,11 +11,12 @@ import type { Role } from '../../src/protocol/api/me.ts';
 import { createIdentity } from '../../src/protocol/identity.ts';
 import { scratchDatabaseUrl } from './database.ts';
 import { ManualClock } from './manual-clock.ts';
+import { scratchS3Url } from './s3.ts';
 import { scratchFolder } from './scratch.ts';
 
 /** Settings for a hub with empty storage: embedded, or on the servers that the environment names. */
 export async function scratchHubSettings(): Promise<HubSettings> {
-  return { dataDir: scratchFolder(), databaseUrl: await scratchDatabaseUrl() };
+  return { dataDir: scratchFolder(), databaseUrl: await scratchDatabaseUrl(), s3Url: scratchS3Url() };
 }
 
 /**

@@ -3,17 +3,23 @@ import type { ContentfulStatusCode } from 'hono/utils/http-status';
 import { systemCode } from '../../base/errors.ts';
 import type { Log } from '../../base/log.ts';
 import { isRefusal, Refusal } from '../../protocol/refusal.ts';
+import { storageAway } from './outage.ts';
 
+const sqliteBusy = 5;
 const sqliteFull = 13;
 
+function isSqliteError(error: unknown, code: number): boolean {
+  return error instanceof Error && 'errcode' in error && (Number(error.errcode) & 0xff) === code;
+}
+
 function isDiskFull(error: unknown): boolean {
-  if (['ENOSPC', 'EDQUOT'].includes(systemCode(error) ?? '')) return true;
-  return error instanceof Error && 'errcode' in error && error.errcode === sqliteFull;
+  return ['ENOSPC', 'EDQUOT'].includes(systemCode(error) ?? '') || isSqliteError(error, sqliteFull);
 }
 
 /** What the caller is told of any failure. One that no rule foresaw is logged, and its detail kept back. */
 export function refusalFor(error: unknown, log: Log): Refusal {
   if (isRefusal(error) && error.status !== undefined) return error;
+  if (isSqliteError(error, sqliteBusy)) return storageAway('database', error);
   if (isDiskFull(error)) {
     return new Refusal(
       'storage_exceeded',

@@ -19,7 +19,11 @@ export interface ColumnTypes {
 /** Keyed by a name such as `010-accounts`. All capabilities' migrations run in the order of their names. */
 export type Migrations = Record<string, (db: Kysely<unknown>, types: ColumnTypes) => Promise<void>>;
 
+/** While `serving`, a query has a deadline. Migrations and backups are `maintenance`, and take what they take. */
+export type Use = 'serving' | 'maintenance';
+
 export interface Database {
+  kind: 'sqlite' | 'postgres';
   db: Db;
   types: ColumnTypes;
 }

@@ -1,8 +1,11 @@
 import { closeSync, openSync } from 'node:fs';
+import { open, rename, rm, writeFile } from 'node:fs/promises';
+import { dirname } from 'node:path';
 import { DatabaseSync, type SQLInputValue } from 'node:sqlite';
 import { CompiledQuery, Kysely, sql, SqliteAdapter, SqliteDialect, SqliteDriver } from 'kysely';
 import type { DatabaseConnection, SqliteDatabase, SqliteStatement } from 'kysely';
-import type { Database } from './database.ts';
+import { syncFolder } from '../../base/files.ts';
+import type { Database, Db } from './database.ts';
 
 const maxPreparedStatements = 500;
 
@@ -55,6 +58,7 @@ export function openSqlite(path: string): Database {
   const config = { database: adapt(sqlite) };
   const standard = new SqliteDialect(config);
   return {
+    kind: 'sqlite',
     db: new Kysely({
       dialect: {
         createAdapter: () => new TransactionalAdapter(),
@@ -65,4 +69,20 @@ export function openSqlite(path: string): Database {
     }),
     types: { text: sql`text`, integer: sql`integer`, bytes: sql`blob` },
   };
+}
+
+/** Writes a consistent copy of a database that may be in use. The file appears whole or not at all. */
+export async function copySqlite(db: Db, path: string): Promise<void> {
+  const partial = `${path}.partial`;
+  await writeFile(partial, '', { mode: 0o600 });
+  try {
+    await sql`vacuum into ${partial}`.execute(db);
+    await using file = await open(partial, 'r+');
+    await file.sync();
+  } catch (error) {
+    await rm(partial, { force: true });
+    throw error;
+  }
+  await rename(partial, path);
+  await syncFolder(dirname(path));
 }

@@ -44,6 +44,9 @@ export class Bench extends AsyncDisposableStack {
         samples.get(name)!.push(await contenders[name](round));
       }
     }
-    return Object.fromEntries(names.map((name) => [name, summarize(samples.get(name)!)])) as Record<Name, Summary>;
+    return Object.fromEntries(names.map((name) => [name, summarize(samples.get(name)!)])) as Record<
+      Name,
+      Summary
+    >;
   }
 }

@@ -11,11 +11,16 @@ export function startProcess([program, ...args]: string[], options: SpawnOptions
   const child = spawn(program!, args, { ...options, stdio: ['ignore', 'pipe', 'pipe'] });
   const output = { stdout: '', stderr: '' };
   for (const name of ['stdout', 'stderr'] as const) {
-    child[name].setEncoding('utf8').on('data', (text) => (output[name] = (output[name] + text).slice(-keptOutputChars)));
+    child[name]
+      .setEncoding('utf8')
+      .on('data', (text) => (output[name] = (output[name] + text).slice(-keptOutputChars)));
   }
   const exited = once(child, 'close').then(
     ([code]) => code,
-    () => Promise.reject(new Error(`Could not start ${program}. docs/performance.md says what the benchmark needs.`)),
+    () =>
+      Promise.reject(
+        new Error(`Could not start ${program}. docs/performance.md says what the benchmark needs.`),
+      ),
   );
   async function stop(signal: NodeJS.Signals = 'SIGTERM') {
     child.kill(signal);
@@ -29,10 +34,19 @@ export type Process = ReturnType<typeof startProcess>;
 /** Runs a command to its end under GNU time. It must succeed. */
 export async function runProcess(command: string[], options: SpawnOptions = {}) {
   const began = performance.now();
-  const { exited, output } = startProcess(['time', '-f', '\n%U %S %M', ...command], { timeout: deadlineMs, ...options });
-  if ((await exited) !== 0) throw new Error(`${command.join(' ')} failed:\n${output.stderr}${output.stdout.slice(-2000)}`);
+  const { exited, output } = startProcess(['time', '-f', '\n%U %S %M', ...command], {
+    timeout: deadlineMs,
+    ...options,
+  });
+  if ((await exited) !== 0)
+    throw new Error(`${command.join(' ')} failed:\n${output.stderr}${output.stdout.slice(-2000)}`);
   const [user, system, peakKiB] = output.stderr.trim().split('\n').at(-1)!.split(' ').map(Number);
-  return { ...output, seconds: (performance.now() - began) / 1000, cpuSeconds: user! + system!, peakBytes: peakKiB! * 1024 };
+  return {
+    ...output,
+    seconds: (performance.now() - began) / 1000,
+    cpuSeconds: user! + system!,
+    peakBytes: peakKiB! * 1024,
+  };
 }
 
 function withChildren(pid: number): number[] {
@@ -40,7 +54,8 @@ function withChildren(pid: number): number[] {
   return [pid, ...children.flatMap((child) => withChildren(Number(child)))];
 }
 
-const total = (pid: number, read: (pid: number) => number) => withChildren(pid).reduce((sum, each) => sum + read(each), 0);
+const total = (pid: number, read: (pid: number) => number) =>
+  withChildren(pid).reduce((sum, each) => sum + read(each), 0);
 
 function cpuSecondsOf(pid: number) {
   const fields = readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1]!.split(' ');
@@ -49,7 +64,10 @@ function cpuSecondsOf(pid: number) {
 
 /** Memory that the process and its children cannot give back: not the mapped files in the page cache. */
 export function privateBytes(pid: number) {
-  return total(pid, (each) => Number(/RssAnon:\s+(\d+)/.exec(readFileSync(`/proc/${each}/status`, 'utf8'))?.[1] ?? 0) * 1024);
+  return total(
+    pid,
+    (each) => Number(/RssAnon:\s+(\d+)/.exec(readFileSync(`/proc/${each}/status`, 'utf8'))?.[1] ?? 0) * 1024,
+  );
 }
 
 /** What `work` gives, with the CPU time that a running server spent meanwhile and the peak of its private memory. */

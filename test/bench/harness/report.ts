@@ -26,15 +26,29 @@ export interface Result {
   checks: Check[];
 }
 
-export const atLeast = (name: string, value: number, bar: number): Check => ({ name, value, target: `at least ${bar}`, met: value >= bar });
-export const atMost = (name: string, value: number, bar: number): Check => ({ name, value, target: `at most ${bar}`, met: value <= bar });
+export const atLeast = (name: string, value: number, bar: number): Check => ({
+  name,
+  value,
+  target: `at least ${bar}`,
+  met: value >= bar,
+});
+export const atMost = (name: string, value: number, bar: number): Check => ({
+  name,
+  value,
+  target: `at most ${bar}`,
+  met: value <= bar,
+});
 
 export function percentile(values: number[], rank: number) {
   return values.toSorted((a, b) => a - b)[Math.max(0, Math.ceil((rank / 100) * values.length) - 1)]!;
 }
 
 export function summarize(samples: Sample[]): Summary {
-  const at = (field: keyof Sample, rank: number) => percentile(samples.flatMap((sample) => sample[field] ?? []), rank);
+  const at = (field: keyof Sample, rank: number) =>
+    percentile(
+      samples.flatMap((sample) => sample[field] ?? []),
+      rank,
+    );
   return {
     median: at('value', 50),
     lowest: at('value', 0),
@@ -48,7 +62,13 @@ export function summarize(samples: Sample[]): Summary {
 /** A transfer as a sample: `amount` (megabytes, unless given) a second, with its cost. */
 export function rateOf(
   bytes: number,
-  run: { seconds: number; cpuSeconds: number; peakBytes: number; serverCpuSeconds?: number; serverPeakBytes?: number },
+  run: {
+    seconds: number;
+    cpuSeconds: number;
+    peakBytes: number;
+    serverCpuSeconds?: number;
+    serverPeakBytes?: number;
+  },
   amount = bytes / 1e6,
 ): Sample {
   return {
@@ -59,14 +79,16 @@ export function rateOf(
   };
 }
 
-const figure = (value?: number) => (value === undefined ? '' : value.toLocaleString('en-US', { maximumSignificantDigits: 3 }));
+const figure = (value?: number) =>
+  value === undefined ? '' : value.toLocaleString('en-US', { maximumSignificantDigits: 3 });
 const megabytes = (bytes?: number) => figure(bytes && bytes / 1e6);
 
 /** A Markdown table, without the columns that no row fills. */
 function table(header: string[], rows: string[][]) {
   const used = header.flatMap((_name, column) => (rows.some((row) => row[column]) ? [column] : []));
   const width = (column: number) => Math.max(...[header, ...rows].map((row) => row[column]!.length));
-  const line = (row: string[]) => `| ${used.map((column) => row[column]!.padEnd(width(column))).join(' | ')} |\n`;
+  const line = (row: string[]) =>
+    `| ${used.map((column) => row[column]!.padEnd(width(column))).join(' | ')} |\n`;
   const rule = header.map((_name, column) => '-'.repeat(width(column)));
   return rows.length === 0 ? '' : `${[header, rule, ...rows].map(line).join('')}\n`;
 }
@@ -80,7 +102,12 @@ export function renderResult({ work, unit, rows = {}, checks }: Result) {
     megabytes(row.clientPeakBytes),
     megabytes(row.serverPeakBytes),
   ]);
-  const judged = checks.map(({ name, value, target, met }) => [name, figure(value), target, met ? 'met' : 'missed']);
+  const judged = checks.map(({ name, value, target, met }) => [
+    name,
+    figure(value),
+    target,
+    met ? 'met' : 'missed',
+  ]);
   return (
     `### ${work}\n\n` +
     table(['', `Median, ${unit}`, 'Spread', 'CPU s/GiB', 'Client MB', 'Server MB'], measured) +

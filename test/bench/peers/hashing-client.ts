@@ -4,7 +4,12 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import https from 'node:https';
 
-const [url, digestsFile, connections, certificate] = process.argv.slice(2) as [string, string, string, string];
+const [url, digestsFile, connections, certificate] = process.argv.slice(2) as [
+  string,
+  string,
+  string,
+  string,
+];
 const digests: string[] = JSON.parse(readFileSync(digestsFile, 'utf8'));
 const agent = new https.Agent({ keepAlive: true, ca: readFileSync(certificate) });
 
@@ -13,7 +18,10 @@ async function readOnOneConnection() {
   for (let index = next++; index < digests.length; index = next++) {
     const [response] = await once(https.get(`${url}/${index}`, { agent }), 'response');
     const digest = createHash('sha256');
-    await once(response.on('data', (chunk) => digest.update(chunk)), 'end');
+    await once(
+      response.on('data', (chunk) => digest.update(chunk)),
+      'end',
+    );
     if (digest.digest('hex') !== digests[index]) throw new Error(`File ${index} is wrong.`);
   }
 }

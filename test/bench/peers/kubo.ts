@@ -18,7 +18,14 @@ async function startDaemon(bench: Bench, port: number) {
   config.Bootstrap = [];
   config.Routing = { Type: 'none' };
   config.AutoTLS = { Enabled: false };
-  config.Swarm.Transports.Network = { QUIC: true, TCP: false, Websocket: false, WebTransport: false, WebRTCDirect: false, Relay: false };
+  config.Swarm.Transports.Network = {
+    QUIC: true,
+    TCP: false,
+    Websocket: false,
+    WebTransport: false,
+    WebRTCDirect: false,
+    Relay: false,
+  };
   // The default allows one peer only 1 MiB at a time, which is meant for the open internet.
   config.Internal = { Bitswap: { MaxOutstandingBytesPerPeer: 16 << 20 } };
   writeFileSync(configFile, JSON.stringify(config));
@@ -31,15 +38,23 @@ async function startDaemon(bench: Bench, port: number) {
 /** One Kubo that holds `file` in 1 MiB raw blocks, and a way to time another one fetching it. */
 export async function startKubo(bench: Bench, file: string) {
   const holder = await startDaemon(bench, 4001);
-  const cid = (await holder.ipfs('add', '-Q', '--cid-version=1', '--chunker=size-1048576', file)).stdout.trim();
+  const cid = (
+    await holder.ipfs('add', '-Q', '--cid-version=1', '--chunker=size-1048576', file)
+  ).stdout.trim();
   return {
     /** Times `ipfs get` alone. The fetching daemon is started and connected beforehand. */
     async fetchTo(path: string) {
       const fetcher = await startDaemon(bench, 4002);
       await fetcher.ipfs('swarm', 'connect', holder.address);
       const run = await watchServer(holder.pid, async () => {
-        const get = await watchServer(fetcher.pid, () => fetcher.ipfs('get', '--progress=false', '-o', path, cid));
-        return { seconds: get.seconds, cpuSeconds: get.cpuSeconds + get.serverCpuSeconds, peakBytes: get.peakBytes + get.serverPeakBytes };
+        const get = await watchServer(fetcher.pid, () =>
+          fetcher.ipfs('get', '--progress=false', '-o', path, cid),
+        );
+        return {
+          seconds: get.seconds,
+          cpuSeconds: get.cpuSeconds + get.serverCpuSeconds,
+          peakBytes: get.peakBytes + get.serverPeakBytes,
+        };
       });
       await fetcher.stop();
       await clearAway(fetcher.repository);

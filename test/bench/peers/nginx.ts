@@ -10,8 +10,11 @@ const port = 8443;
 /** nginx serving `root` over TLS 1.3, tuned for static files. The files of a set are named 0, 1, 2 and so on. */
 export async function startNginx(bench: Bench, root: string) {
   const home = bench.folder('nginx');
-  const certificate = '-x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=bench -addext subjectAltName=IP:127.0.0.1';
-  await runProcess(['openssl', 'req', ...certificate.split(' '), '-keyout', 'key.pem', '-out', 'cert.pem'], { cwd: home });
+  const certificate =
+    '-x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=bench -addext subjectAltName=IP:127.0.0.1';
+  await runProcess(['openssl', 'req', ...certificate.split(' '), '-keyout', 'key.pem', '-out', 'cert.pem'], {
+    cwd: home,
+  });
   writeFileSync(
     join(home, 'nginx.conf'),
     `user root; daemon off; pid nginx.pid; worker_processes auto; worker_rlimit_nofile 65536;
@@ -53,7 +56,9 @@ export async function startNginx(bench: Bench, root: string) {
          request = function() at = at % ${files} + 1; return requests[at] end
          done = function(s) print(s.requests, s.duration, s.errors.status + s.errors.read) end`,
       );
-      const run = await watchServer(pid, () => runProcess(['wrk', '-t2', `-c${connections}`, '-d3s', '-s', script, url]));
+      const run = await watchServer(pid, () =>
+        runProcess(['wrk', '-t2', `-c${connections}`, '-d3s', '-s', script, url]),
+      );
       const [blocks, microseconds, errors] = run.stdout.trim().split('\n').at(-1)!.split('\t').map(Number);
       if (errors) throw new Error(`wrk saw ${errors} errors.`);
       return { ...run, blocks: blocks!, seconds: microseconds! / 1e6 };
