@@ -35,7 +35,10 @@ function refusingPool(pool: Pool): PostgresPool {
           broken = true;
           throw storageAway('database', error);
         });
-      return { query, release: (discard?: boolean) => client.release(broken || discard) } as unknown as PostgresPoolClient;
+      return {
+        query,
+        release: (discard?: boolean) => client.release(broken || discard),
+      } as unknown as PostgresPoolClient;
     },
   };
 }
