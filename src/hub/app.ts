@@ -1,7 +1,5 @@
 import type { OpenAPIHono } from '@hono/zod-openapi';
-import { isoTime } from '../base/clock.ts';
 import { version } from '../base/version.ts';
-import { getHealth } from '../protocol/api/health.ts';
 import { Refusal } from '../protocol/refusal.ts';
 import { capabilities } from './capabilities.ts';
 import { Api } from './core/api.ts';
@@ -15,12 +13,6 @@ export function createApp(hub: Hub): OpenAPIHono {
   const { app } = api;
   const pages = new Pages(hub, app);
 
-  api.open(getHealth, async () => ({
-    status: 'ok' as const,
-    version,
-    time: isoTime(hub.clock.now()),
-    hubKey: hub.key.peerId,
-  }));
   for (const capability of capabilities) {
     capability.routes?.(api);
     capability.pages?.(pages);

@@ -1,3 +1,17 @@
+import { isoTime } from '../../base/clock.ts';
+import { version } from '../../base/version.ts';
+import { getDeepHealth, getHealth } from '../../protocol/api/health.ts';
 import type { Capability } from '../core/capability.ts';
+import { deepHealthOf } from './deep-health.ts';
 
-export const monitoring: Capability = {};
+export const monitoring: Capability = {
+  routes(api) {
+    api.open(getHealth, async ({ hub }) => ({
+      status: 'ok' as const,
+      version,
+      time: isoTime(hub.clock.now()),
+      hubKey: hub.key.peerId,
+    }));
+    api.open(getDeepHealth, deepHealthOf(api.hub));
+  },
+};

@@ -13,3 +13,14 @@ export const getHealth = endpoint({
     hubKey: peerIdSchema,
   }),
 });
+
+export const getDeepHealth = endpoint({
+  method: 'GET',
+  path: '/health/deep',
+  summary:
+    "Whether the hub's database, block storage, clock and workers are well. Read `status`: the reply is 200 either way",
+  reply: z.object({
+    status: z.enum(['ok', 'degraded']),
+    checks: z.array(z.object({ name: z.string(), ok: z.boolean(), detail: z.string() })),
+  }),
+});

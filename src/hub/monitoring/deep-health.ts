@@ -1,0 +1,92 @@
+import { randomBytes } from 'node:crypto';
+import { setTimeout } from 'node:timers/promises';
+import { sql } from 'kysely';
+import { minuteMs, secondMs } from '../../base/clock.ts';
+import type { ReplyOf } from '../../protocol/api/endpoint.ts';
+import type { getDeepHealth } from '../../protocol/api/health.ts';
+import type { Hub } from '../core/hub.ts';
+
+type DeepHealth = ReplyOf<typeof getDeepHealth>;
+
+/** A probe gives what is wrong, or nothing. The words go to anyone who asks, so they name no host or path. */
+type Probe = (hub: Hub) => Promise<string | undefined>;
+
+const probeLimitMs = 4 * secondMs;
+const maxClockOffsetMs = minuteMs;
+const reuseForMs = 2 * secondMs;
+
+const database: Probe = async ({ db, clock }) => {
+  const value = String(clock.now());
+  await db
+    .insertInto('hub_values')
+    .values({ name: 'health-probe', value })
+    .onConflict((conflict) => conflict.column('name').doUpdateSet({ value }))
+    .execute();
+  return undefined;
+};
+
+const storage: Probe = async ({ blobs }) => {
+  const bytes = randomBytes(16);
+  const key = `probes/${bytes.toString('hex')}`;
+  await blobs.put(key, [bytes]);
+  const read = await blobs.read(key, 0, bytes.length).finally(() => blobs.remove(key));
+  return read?.equals(bytes) ? undefined : 'It did not give back what was written to it.';
+};
+
+const clock: Probe = async (hub) => {
+  const mend = 'Turn on time synchronization.';
+  if (hub.settings.databaseUrl) {
+    const { rows } = await sql<{
+      ms: number;
+    }>`select extract(epoch from clock_timestamp()) * 1000 as ms`.execute(hub.db);
+    const offsetMs = Math.abs(Number(rows[0]?.ms) - Date.now());
+    if (offsetMs > maxClockOffsetMs)
+      return `It is ${Math.round(offsetMs / secondMs)} s from the database's. ${mend}`;
+  }
+  const latest = await hub.db
+    .selectFrom('orgs')
+    .select((row) => row.fn.max('changed_at').as('at'))
+    .executeTakeFirst();
+  const behindMs = (latest?.at ?? 0) - hub.clock.now();
+  return behindMs > maxClockOffsetMs
+    ? `It is ${Math.round(behindMs / secondMs)} s behind the last recorded change. ${mend}`
+    : undefined;
+};
+
+const workers: Probe = async ({ background }) => {
+  const failing = [...background.failures.keys()];
+  return failing.length > 0
+    ? `The last run of ${failing.join(', ')} failed. The hub's log has the cause.`
+    : undefined;
+};
+
+async function probeAll(hub: Hub): Promise<DeepHealth> {
+  const checks = await Promise.all(
+    Object.entries({ database, storage, clock, workers }).map(async ([name, probe]) => {
+      const fault = await Promise.race([
+        probe(hub).catch((err: unknown) => {
+          hub.log.warn({ err, probe: name }, 'a health probe failed');
+          return "Its probe failed. The hub's log has the cause.";
+        }),
+        setTimeout(probeLimitMs, `Its probe had no answer within ${probeLimitMs / secondMs} s.`, {
+          ref: false,
+        }),
+      ]);
+      return { name, ok: fault === undefined, detail: fault ?? 'Working.' };
+    }),
+  );
+  return { status: checks.every((check) => check.ok) ? 'ok' : 'degraded', checks };
+}
+
+/** Callers that come close together share one round of probes, because the route is open and the probes write. */
+export function deepHealthOf(hub: Hub): () => Promise<DeepHealth> {
+  let round: Promise<DeepHealth> | undefined;
+  let staleAt = 0;
+  return () => {
+    if (!round || performance.now() >= staleAt) {
+      staleAt = Infinity;
+      round = probeAll(hub).finally(() => (staleAt = performance.now() + reuseForMs));
+    }
+    return round;
+  };
+}
