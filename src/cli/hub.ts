@@ -1,1 +1,12 @@
-export function define(): void {}
+import type { Command } from 'commander';
+import { defineInit } from './hub/init.ts';
+import { defineLinks } from './hub/links.ts';
+import { defineOrg } from './hub/org.ts';
+import { defineRun } from './hub/run.ts';
+
+export function define(command: Command): void {
+  defineInit(command);
+  defineRun(command);
+  defineLinks(command);
+  defineOrg(command);
+}

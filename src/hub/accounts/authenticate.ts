@@ -1,45 +1,31 @@
+import { dayMs, minuteMs } from '../../base/clock.ts';
 import { signedDeviceProof, tokenBindingOf } from '../../protocol/device.ts';
 import { Refusal } from '../../protocol/refusal.ts';
 import { verifyAnySigner } from '../../protocol/signed.ts';
 import type { Hub } from '../core/hub.ts';
+import type { Db, Tables } from '../db/database.ts';
 import type { Actor } from './actor.ts';
 import { hashSecret } from './secrets.ts';
 
+/** A workstation's session ends after this long without use. */
+export const deviceSessionIdleMs = 90 * dayMs;
+/** Use is recorded this coarsely, so that reading seldom costs a write. */
+const useGrainMs = 10 * minuteMs;
+
+type Credential = Tables['credentials'];
+
 /** The actor behind a token. It reads the database each time, so a revocation takes effect at once. */
 export async function authenticate(hub: Hub, token: string, deviceProof?: string): Promise<Actor> {
-  const row = await hub.db
-    .selectFrom('credentials')
-    .innerJoin('users', 'users.id', 'credentials.user_id')
-    .innerJoin('orgs', 'orgs.id', 'credentials.org_id')
-    .selectAll('credentials')
-    .select([
-      'users.name as user_name',
-      'users.email',
-      'users.role',
-      'users.removed_at',
-      'orgs.name as org_name',
-    ])
-    .where('secret_hash', '=', hashSecret(token))
-    .executeTakeFirst();
-  if (!row)
+  const row = await findCredential(hub.db, token);
+  if (!row) {
     throw new Refusal(
       'credential_invalid',
       'The hub does not know this token. Sign in again with office-cache login.',
     );
-
-  const isSession = row.kind === 'session';
-  if (row.revoked_at !== null || (row.kind !== 'key' && row.removed_at !== null)) {
-    throw new Refusal(
-      isSession ? 'session_revoked' : 'credential_invalid',
-      `This ${row.kind} was revoked. Sign in again.`,
-    );
   }
-  if (row.expires_at !== null && row.expires_at <= hub.clock.now()) {
-    throw new Refusal(
-      isSession ? 'session_expired' : 'credential_invalid',
-      `This ${row.kind} has expired. Sign in again.`,
-    );
-  }
+  const now = hub.clock.now();
+  if (row.revoked_at !== null || (row.kind !== 'key' && row.removed_at !== null)) throw ended(row, 'revoked');
+  if (row.expires_at !== null && row.expires_at <= now) throw ended(row, 'expired');
 
   const credential = {
     orgId: row.org_id,
@@ -58,36 +44,92 @@ export async function authenticate(hub: Hub, token: string, deviceProof?: string
           keyScope: { projectId: row.project_id, access: row.access },
         }
       : { ...credential, userId: row.user_id, name: row.user_name, email: row.email, role: row.role };
-  if (deviceProof !== undefined) actor.device = await admitDevice(hub, actor, token, deviceProof);
+  if (deviceProof !== undefined) {
+    actor.device = await provenDevice(row, token, deviceProof);
+    await admitDevice(hub.db, { ...actor, device: actor.device }, now);
+  }
+  await recordUse(hub.db, row, now);
   return actor;
 }
 
-/** Checks a device's proof, and records the device when it is first seen. */
-async function admitDevice(hub: Hub, actor: Actor, token: string, proof: string): Promise<Actor['device']> {
+function findCredential(db: Db, token: string) {
+  return db
+    .selectFrom('credentials')
+    .innerJoin('users', 'users.id', 'credentials.user_id')
+    .innerJoin('orgs', 'orgs.id', 'credentials.org_id')
+    .selectAll('credentials')
+    .select([
+      'users.name as user_name',
+      'users.email',
+      'users.role',
+      'users.removed_at',
+      'orgs.name as org_name',
+    ])
+    .where('secret_hash', '=', hashSecret(token))
+    .executeTakeFirst();
+}
+
+function ended({ kind }: Credential, how: 'revoked' | 'expired'): Refusal {
+  const what = `This ${kind} ${how === 'revoked' ? 'was revoked' : 'has expired'}.`;
+  return kind === 'session'
+    ? new Refusal(`session_${how}`, `${what} Sign in again.`)
+    : new Refusal('credential_invalid', `${what} Use a new one.`);
+}
+
+async function recordUse(db: Db, credential: Credential, now: number): Promise<void> {
+  if (credential.last_used_at !== null && now - credential.last_used_at < useGrainMs) return;
+  const expires_at = credential.device_peer_id === null ? undefined : now + deviceSessionIdleMs;
+  await db
+    .updateTable('credentials')
+    .set({ last_used_at: now, expires_at })
+    .where('id', '=', credential.id)
+    .execute();
+}
+
+type Device = NonNullable<Actor['device']>;
+
+async function provenDevice(credential: Credential, token: string, proof: string): Promise<Device> {
   const opened = await verifyAnySigner(signedDeviceProof, proof).catch(() => undefined);
-  if (opened?.value.tokenBinding !== tokenBindingOf(token)) {
+  const signedInAs = credential.device_peer_id ?? opened?.signer;
+  if (opened?.value.tokenBinding !== tokenBindingOf(token) || opened.signer !== signedInAs) {
     throw new Refusal('credential_invalid', "The device's proof does not match the token. Sign in again.");
   }
-  const device = { peerId: opened.signer, label: opened.value.label };
-  const key = { org_id: actor.orgId, peer_id: device.peerId, user_id: actor.userId };
-  const known = await hub.db
+  return { peerId: opened.signer, label: opened.value.label };
+}
+
+/** Records that a device was seen, or refuses it if its key was revoked. */
+export async function admitDevice(
+  db: Db,
+  {
+    orgId,
+    userId,
+    credentialId,
+    device,
+  }: Pick<Actor, 'orgId' | 'userId' | 'credentialId'> & { device: Device },
+  now: number,
+): Promise<void> {
+  const key = { org_id: orgId, peer_id: device.peerId, user_id: userId };
+  const known = await db
     .selectFrom('devices')
-    .select('revoked_at')
+    .select(['revoked_at', 'last_seen_at', 'credential_id'])
     .where((row) => row.and(key))
     .executeTakeFirst();
-  if (!known) {
-    await hub.db
-      .insertInto('devices')
-      .values({ ...key, label: device.label, created_at: hub.clock.now() })
-      .onConflict((conflict) => conflict.doNothing())
-      .execute();
-  } else if (known.revoked_at !== null) {
+  if (known && known.revoked_at !== null) {
     throw new Refusal(
       'credential_invalid',
       "This device's key was revoked. Ask an admin, then sign in again.",
+      {
+        details: { deviceRevoked: true },
+      },
     );
   }
-  return device;
+  if (known?.credential_id === credentialId && now - known.last_seen_at < useGrainMs) return;
+  const seen = { label: device.label, credential_id: credentialId, last_seen_at: now };
+  await db
+    .insertInto('devices')
+    .values({ ...key, ...seen, created_at: now })
+    .onConflict((conflict) => conflict.columns(['org_id', 'peer_id', 'user_id']).doUpdateSet(seen))
+    .execute();
 }
 
 /** Refuses any organization but the actor's own, in the same words whether or not it exists. */

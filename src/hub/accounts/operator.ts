@@ -1,9 +1,10 @@
 import { Refusal } from '../../protocol/refusal.ts';
 import { recordEvent, type EventSource } from '../activity/record.ts';
-import type { Hub } from '../core/hub.ts';
+import { changeOrg, type Hub } from '../core/hub.ts';
 import type { Db, Tables } from '../db/database.ts';
 import { looksLikeId } from '../db/ids.ts';
 import { insertCredential, insertOrg, insertUser } from './create.ts';
+import { issueLink, type IssuedLink } from './links.ts';
 
 // What the hub's own command line does. Whoever can open the hub's storage needs no role.
 
@@ -54,6 +55,37 @@ export function foundOrg(hub: Hub, name: string, email: string): Promise<Foundin
   });
 }
 
+/** A link that signs a person in, or lets them choose a new password. With no `email`, for the first owner. */
+export function operatorLink(
+  hub: Hub,
+  { orgId, email, hubUrl }: { orgId: string; email?: string; hubUrl: string },
+  purpose: 'sign-in' | 'password',
+): Promise<IssuedLink & { email: string }> {
+  return changeOrg(hub, orgId, async (tx) => {
+    const user = await tx
+      .selectFrom('users')
+      .select(['id', 'email'])
+      .where((row) => row.and({ org_id: orgId, ...(email ? { email } : { role: 'owner' }) }))
+      .where('joined_at', 'is not', null)
+      .where('removed_at', 'is', null)
+      .orderBy('created_at')
+      .executeTakeFirst();
+    if (!user)
+      throw new Refusal(
+        'not_found',
+        `No member has the address ${email}. Leave out --email to get in as the first owner.`,
+      );
+    await recordEvent(hub, tx, operatorOf(orgId), {
+      kind: 'member.link_issued',
+      summary: `Made a ${purpose} link for ${user.email}`,
+    });
+    return {
+      ...(await issueLink(hub, tx, { purpose, userId: user.id, madeBy: null, hubUrl })),
+      email: user.email,
+    };
+  });
+}
+
 async function existingOwner(tx: Db, orgId: string, orgName: string, email: string): Promise<string> {
   const owner = await tx
     .selectFrom('users')
@@ -66,5 +98,29 @@ async function existingOwner(tx: Db, orgId: string, orgName: string, email: stri
   throw new Refusal(
     'name_taken',
     `This hub already has an organization "${orgName}", and ${email} is not an owner of it. Name one of its owners, or choose another name.`,
+  );
+}
+
+const servedUrl = 'served-url';
+
+/** Kept so that the command line can print links to the running hub. */
+export async function rememberServedUrl(db: Db, url: string): Promise<void> {
+  await db
+    .insertInto('hub_values')
+    .values({ name: servedUrl, value: url })
+    .onConflict((conflict) => conflict.column('name').doUpdateSet({ value: url }))
+    .execute();
+}
+
+export async function lastServedUrl(db: Db): Promise<string> {
+  const row = await db
+    .selectFrom('hub_values')
+    .select('value')
+    .where('name', '=', servedUrl)
+    .executeTakeFirst();
+  if (row) return row.value;
+  throw new Refusal(
+    'invalid_state',
+    'This hub has never run. Start it first, or give its address with --public-url.',
   );
 }

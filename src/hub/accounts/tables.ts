@@ -4,6 +4,7 @@ import { createTable, nullable } from '../db/create-table.ts';
 import type { Migrations } from '../db/database.ts';
 
 export type CredentialKind = 'session' | 'token' | 'key';
+export type LinkPurpose = 'invitation' | 'password' | 'sign-in';
 
 declare module '../db/database.ts' {
   interface Tables {
@@ -32,7 +33,10 @@ declare module '../db/database.ts' {
       secret_hash: string;
       project_id: string | null;
       access: Access | null;
+      /** For a session that a workstation signed in with: its key. */
+      device_peer_id: string | null;
       created_at: number;
+      last_used_at: number | null;
       expires_at: number | null;
       revoked_at: number | null;
     };
@@ -42,10 +46,33 @@ declare module '../db/database.ts' {
       peer_id: string;
       user_id: string;
       label: string;
+      /** The credential that it was last seen with. */
+      credential_id: string;
       created_at: number;
+      last_seen_at: number;
       revoked_at: number | null;
     };
     project_access: { project_id: string; user_id: string; access: Access };
+    /** Single-use links. `made_by` is null for those from the hub's command line. */
+    account_links: {
+      secret_hash: string;
+      purpose: LinkPurpose;
+      user_id: string;
+      made_by: string | null;
+      expires_at: number;
+    };
+    /** Workstations that wait for a person to approve their sign-in. */
+    device_logins: {
+      secret_hash: string;
+      code: string;
+      peer_id: string;
+      label: string;
+      address: string;
+      state: 'pending' | 'approved' | 'denied';
+      expires_at: number;
+    };
+    /** Counts of recent tries, for rate limits. */
+    attempts: { key: string; count: number; resets_at: number };
   }
 }
 
@@ -85,7 +112,9 @@ export const migrations: Migrations = {
         secret_hash: text,
         project_id: nullable(text),
         access: nullable(text),
+        device_peer_id: nullable(text),
         created_at: integer,
+        last_used_at: nullable(integer),
         expires_at: nullable(integer),
         revoked_at: nullable(integer),
       },
@@ -99,7 +128,9 @@ export const migrations: Migrations = {
         peer_id: text,
         user_id: text,
         label: text,
+        credential_id: text,
         created_at: integer,
+        last_seen_at: integer,
         revoked_at: nullable(integer),
       },
       key: ['org_id', 'peer_id', 'user_id'],
@@ -108,6 +139,34 @@ export const migrations: Migrations = {
       columns: { project_id: text, user_id: text, access: text },
       key: ['project_id', 'user_id'],
       indexes: [['user_id']],
+    });
+    await createTable(db, 'account_links', {
+      columns: {
+        secret_hash: text,
+        purpose: text,
+        user_id: text,
+        made_by: nullable(text),
+        expires_at: integer,
+      },
+      key: ['secret_hash'],
+      indexes: [['user_id']],
+    });
+    await createTable(db, 'device_logins', {
+      columns: {
+        secret_hash: text,
+        code: text,
+        peer_id: text,
+        label: text,
+        address: text,
+        state: text,
+        expires_at: integer,
+      },
+      key: ['secret_hash'],
+      unique: [['code']],
+    });
+    await createTable(db, 'attempts', {
+      columns: { key: text, count: integer, resets_at: integer },
+      key: ['key'],
     });
   },
 };
