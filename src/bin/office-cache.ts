@@ -1,3 +1,4 @@
 #!/usr/bin/env node
-const { main } = await import('../cli/main.ts');
-await main(process.argv.slice(2));
+import { launch } from './launch.ts';
+
+launch(async (args) => (await import('../cli/main.ts')).main(args));

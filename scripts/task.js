@@ -1,0 +1,52 @@
+// Behind every npm script: finds a new enough Node, installs the packages, builds, and runs the task.
+// This file and those that it imports are plain JavaScript, because they must run under an old Node.
+import { join } from 'node:path';
+import { build, buildIfStale, tsc } from './build.js';
+import { ensureDependencies } from './dependencies.js';
+import { environmentFor, root, run, StepFailure } from './processes.js';
+import { ensureNode } from './runtime.js';
+
+const cli = join(root, 'dist/bin/office-cache.js');
+const prettier = 'node_modules/prettier/bin/prettier.cjs';
+const vitest = ['node_modules/vitest/vitest.mjs', 'run', '--config', 'test/vitest.config.ts', '--project'];
+/** Paths that the user types are relative to where they typed them. */
+const usersFolder = process.env.INIT_CWD;
+/** In `npm start --once`, npm keeps the flag for itself. */
+const onceFlag = process.env.npm_config_once ? ['--once'] : [];
+
+/** @type {Record<string, { first?: (node: string) => Promise<void>, command?: string[], cwd?: string }>} */
+const tasks = {
+  prepare: { first: buildIfStale },
+  build: { first: build },
+  start: { first: buildIfStale, command: [cli, 'demo', ...onceFlag], cwd: usersFolder },
+  cli: { first: buildIfStale, command: [cli], cwd: usersFolder },
+  test: { first: buildIfStale, command: [...vitest, 'unit'] },
+  'test:system': { first: buildIfStale, command: [...vitest, 'system'] },
+  bench: { first: buildIfStale, command: ['test/bench/run.ts'] },
+  soak: { first: buildIfStale, command: ['test/soak/run.ts'] },
+  package: { first: buildIfStale, command: [join(root, 'scripts/package.ts')], cwd: usersFolder },
+  format: { command: [prettier, '--write', '--log-level', 'warn', '.'] },
+  'format:check': { command: [prettier, '--check', '.'] },
+  lint: { command: ['node_modules/oxlint/bin/oxlint', '--type-aware', '--deny-warnings'] },
+  typecheck: { command: [tsc, '--project', 'scripts'] },
+};
+
+try {
+  const [name = '', ...args] = process.argv.slice(2);
+  const task = tasks[name];
+  if (!task) throw new StepFailure(`Name a task: ${Object.keys(tasks).join(', ')}.`, 2);
+  const node = await ensureNode();
+  await ensureDependencies(node);
+  await task.first?.(node);
+  if (task.command) {
+    await run(node, [...task.command, ...args], {
+      cwd: task.cwd ?? root,
+      env: environmentFor(node),
+      stdio: 'inherit',
+    });
+  }
+} catch (error) {
+  if (!(error instanceof StepFailure)) throw error;
+  if (error.message) console.error(error.message);
+  process.exitCode = error.exitCode;
+}
