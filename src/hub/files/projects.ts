@@ -1,11 +1,12 @@
 import { isoTime } from '../../base/clock.ts';
 import type { Project } from '../../protocol/api/projects.ts';
 import { Refusal } from '../../protocol/refusal.ts';
-import { requireRole, type Actor } from '../accounts/actor.ts';
+import { hasRole, requireRole, type Actor } from '../accounts/actor.ts';
 import { requireProject, type ReachedProject } from '../accounts/project-access.ts';
 import { recordEvent } from '../activity/record.ts';
 import { changeOrg, type Hub } from '../core/hub.ts';
-import { newId } from '../db/ids.ts';
+import type { Db, Tables } from '../db/database.ts';
+import { looksLikeId, newId } from '../db/ids.ts';
 
 export function describeProject({ id, name, sequence, access, created_at }: ReachedProject): Project {
   return { id, name, sequence, access, createdAt: isoTime(created_at) };
@@ -13,6 +14,7 @@ export function describeProject({ id, name, sequence, access, created_at }: Reac
 
 export function createProject(hub: Hub, actor: Actor, name: string): Promise<Project> {
   requireRole(actor, 'member');
+  if (looksLikeId(name)) throw new Refusal('invalid_name', 'That name looks like an id. Choose another.');
   return changeOrg(hub, actor.orgId, async (tx) => {
     const taken = await tx
       .selectFrom('projects')
@@ -27,7 +29,19 @@ export function createProject(hub: Hub, actor: Actor, name: string): Promise<Pro
     const now = hub.clock.now();
     await tx
       .insertInto('projects')
-      .values({ id, org_id: actor.orgId, name, sequence: 0, created_at: now })
+      .values({
+        id,
+        org_id: actor.orgId,
+        name,
+        sequence: 0,
+        keep_full_history: 1,
+        version_count: 0,
+        stored_bytes: 0,
+        whole_from: 0,
+        cursor_floor: 0,
+        collected_before: 0,
+        created_at: now,
+      })
       .execute();
     await tx
       .insertInto('project_access')
@@ -39,5 +53,43 @@ export function createProject(hub: Hub, actor: Actor, name: string): Promise<Pro
       summary: `Created the project ${name}`,
     });
     return describeProject(await requireProject(tx, actor, id, 'read'));
+  });
+}
+
+/** A project by its id, whoever is asking. */
+export async function readProject(db: Db, id: string): Promise<Tables['projects']> {
+  const project = await db.selectFrom('projects').selectAll().where('id', '=', id).executeTakeFirst();
+  if (!project) throw new Refusal('project_not_found', `There is no project ${id}.`);
+  if (project.deleted_at !== null)
+    throw new Refusal('project_deleted', `The project "${project.name}" was deleted.`);
+  return project;
+}
+
+export function requireUnarchived({ name, archived_at }: Tables['projects']): void {
+  if (archived_at === null) return;
+  throw new Refusal(
+    'project_archived',
+    `"${name}" is archived. An admin can run office-cache project unarchive.`,
+  );
+}
+
+/** The projects that the actor can read, by name. */
+export async function listProjects(hub: Hub, actor: Actor): Promise<Project[]> {
+  if (actor.keyScope)
+    return [describeProject(await requireProject(hub.db, actor, actor.keyScope.projectId, 'read'))];
+  const rows = await hub.db
+    .selectFrom('projects')
+    .leftJoin('project_access', (join) =>
+      join.onRef('project_id', '=', 'id').on('user_id', '=', actor.userId),
+    )
+    .selectAll('projects')
+    .select('access')
+    .where('projects.org_id', '=', actor.orgId)
+    .where('deleted_at', 'is', null)
+    .orderBy('name')
+    .execute();
+  return rows.flatMap((row) => {
+    const access = hasRole(actor.role, 'admin') ? 'write' : row.access;
+    return access ? [describeProject({ ...row, access })] : [];
   });
 }

@@ -1,5 +1,17 @@
+import { sql } from 'kysely';
+import type { Operation } from '../../protocol/api/history.ts';
 import { createTable, nullable } from '../db/create-table.ts';
 import type { Migrations } from '../db/database.ts';
+
+/** What is at a path. Only a file has a root; the other kinds hold zeros. */
+export interface StateColumns {
+  kind: 'file' | 'folder' | 'deleted';
+  root: string | null;
+  size: number;
+  depth: number;
+  executable: number;
+  mtime_ms: number;
+}
 
 declare module '../db/database.ts' {
   interface Tables {
@@ -8,8 +20,71 @@ declare module '../db/database.ts' {
       org_id: string;
       name: string;
       sequence: number;
+      keep_full_history: number;
+      /** What counts against the metadata limit. */
+      version_count: number;
+      /** The size of its packs. */
+      stored_bytes: number;
+      /** Versions that earlier commits need have expired, unless the commit has a name. */
+      whole_from: number;
+      /** Deletions up to this sequence are forgotten, so an earlier cursor cannot be continued. */
+      cursor_floor: number;
+      /** A collection may remove unused blocks that were last asked for before this time. It never falls. */
+      collected_before: number;
       created_at: number;
+      archived_at: number | null;
       deleted_at: number | null;
+    };
+    commits: {
+      project_id: string;
+      sequence: number;
+      id: string;
+      /** Tells a repeat of a push from another push with the same id. */
+      request_hash: string | null;
+      name: string | null;
+      operation: Operation;
+      user_id: string;
+      user_name: string;
+      device_id: string | null;
+      device_label: string | null;
+      created_at: number;
+      added: number;
+      changed: number;
+      deleted: number;
+    };
+    /** The present tree, with no trace of what was deleted. `parent` is the `folderKey` of its folder. */
+    entries: StateColumns & { project_id: string; path: string; parent: string; version: number };
+    /** Every state that a path has had and that has not expired, the present one and deletions included. */
+    versions: StateColumns & {
+      project_id: string;
+      path: string;
+      version: number;
+      user_id: string;
+      created_at: number;
+      replaced_by: number | null;
+      replaced_at: number | null;
+      /** Set on a deletion while the version that it replaced is in the trash. */
+      trashed_at: number | null;
+    };
+    /** Totals for each folder that has an entry at or under it. The top one has the empty path. */
+    folders: {
+      project_id: string;
+      path: string;
+      parent: string | null;
+      entries: number;
+      files: number;
+      bytes: number;
+    };
+    packs: { project_id: string; name: string; size: number };
+    /** Where each block's record lies in a pack. `size` is that of the block itself, uncompressed. */
+    blocks: {
+      project_id: string;
+      id: string;
+      pack: string;
+      start: number;
+      length: number;
+      size: number;
+      kept_at: number;
     };
   }
 }
@@ -22,11 +97,116 @@ export const migrations: Migrations = {
         org_id: text,
         name: text,
         sequence: integer,
+        keep_full_history: integer,
+        version_count: integer,
+        stored_bytes: integer,
+        whole_from: integer,
+        cursor_floor: integer,
+        collected_before: integer,
         created_at: integer,
+        archived_at: nullable(integer),
         deleted_at: nullable(integer),
       },
       key: ['id'],
       indexes: [['org_id', 'name']],
+    });
+    await createTable(db, 'commits', {
+      columns: {
+        project_id: text,
+        sequence: integer,
+        id: text,
+        request_hash: nullable(text),
+        name: nullable(text),
+        operation: text,
+        user_id: text,
+        user_name: text,
+        device_id: nullable(text),
+        device_label: nullable(text),
+        created_at: integer,
+        added: integer,
+        changed: integer,
+        deleted: integer,
+      },
+      key: ['project_id', 'sequence'],
+      unique: [['id', 'project_id']],
+    });
+    await db.schema
+      .createIndex('commits_named')
+      .on('commits')
+      .columns(['project_id', 'sequence'])
+      .where(sql.ref('name'), 'is not', null)
+      .execute();
+
+    const stateAtPath = {
+      project_id: text,
+      path: text,
+      version: integer,
+      kind: text,
+      root: nullable(text),
+      size: integer,
+      depth: integer,
+      executable: integer,
+      mtime_ms: integer,
+    };
+    // A second index does not start with the project where it can be helped. With stale statistics, PostgreSQL
+    // would take it for a look-up by key and read the whole project.
+    await createTable(db, 'entries', {
+      columns: { ...stateAtPath, parent: text },
+      key: ['project_id', 'path'],
+    });
+    await db.schema
+      .createIndex('entries_files')
+      .on('entries')
+      .columns(['parent', 'path'])
+      .where(sql.ref('root'), 'is not', null)
+      .execute();
+    await createTable(db, 'versions', {
+      columns: {
+        ...stateAtPath,
+        user_id: text,
+        created_at: integer,
+        replaced_by: nullable(integer),
+        replaced_at: nullable(integer),
+        trashed_at: nullable(integer),
+      },
+      key: ['project_id', 'path', 'version'],
+      indexes: [['project_id', 'version', 'path']],
+    });
+    await db.schema
+      .createIndex('versions_in_trash')
+      .on('versions')
+      .columns(['project_id', 'path'])
+      .where(sql.ref('trashed_at'), 'is not', null)
+      .execute();
+    await createTable(db, 'folders', {
+      columns: {
+        project_id: text,
+        path: text,
+        parent: nullable(text),
+        entries: integer,
+        files: integer,
+        bytes: integer,
+      },
+      key: ['project_id', 'path'],
+      indexes: [['parent', 'path']],
+    });
+
+    await createTable(db, 'packs', {
+      columns: { project_id: text, name: text, size: integer },
+      key: ['project_id', 'name'],
+    });
+    await createTable(db, 'blocks', {
+      columns: {
+        project_id: text,
+        id: text,
+        pack: text,
+        start: integer,
+        length: integer,
+        size: integer,
+        kept_at: integer,
+      },
+      key: ['project_id', 'id'],
+      indexes: [['pack']],
     });
   },
 };

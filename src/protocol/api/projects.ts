@@ -27,3 +27,10 @@ export const getProject = endpoint({
   summary: 'One project',
   reply: projectSchema,
 });
+
+export const listProjects = endpoint({
+  method: 'GET',
+  path: '/orgs/:org/projects',
+  summary: 'The projects that the caller can read',
+  reply: z.array(projectSchema),
+});

@@ -1,0 +1,29 @@
+/** Where a reader has got to in one project, in one epoch. */
+export type Position =
+  /** In the listing of the present tree that began at `sequence`, after `path`. */
+  | { phase: 'tree'; sequence: number; path: string }
+  /** In the listing of the tree as it was at `sequence`, after `path`. */
+  | { phase: 'past'; sequence: number; path: string }
+  /** In the changes, after `path` of the commit `sequence`, or with an empty path, after all of it. */
+  | { phase: 'changes'; sequence: number; path: string };
+
+const formatVersion = '1';
+
+export function encodeCursor(epoch: string, projectId: string, { phase, sequence, path }: Position): string {
+  return [formatVersion, epoch, projectId, phase, sequence, Buffer.from(path).toString('base64url')].join(
+    '.',
+  );
+}
+
+/** Undefined for a cursor of another format, epoch or project. */
+export function decodeCursor(epoch: string, projectId: string, cursor: string): Position | undefined {
+  const prefix = `${formatVersion}.${epoch}.${projectId}.`;
+  const match =
+    cursor.startsWith(prefix) &&
+    /^(tree|past|changes)\.(\d{1,15})\.([\w-]*)$/.exec(cursor.slice(prefix.length));
+  if (!match) return undefined;
+  const path = Buffer.from(match[3] ?? '', 'base64url').toString();
+  return path.includes('\0')
+    ? undefined
+    : { phase: match[1] as Position['phase'], sequence: Number(match[2]), path };
+}

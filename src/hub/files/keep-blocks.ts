@@ -1,0 +1,77 @@
+import { hourMs } from '../../base/clock.ts';
+import { inBatches } from '../../base/lists.ts';
+import type { BlockId } from '../../protocol/block.ts';
+import { Refusal } from '../../protocol/refusal.ts';
+import type { Hub } from '../core/hub.ts';
+import type { Db, Tables } from '../db/database.ts';
+import { readProject } from './projects.ts';
+import { rowsPerStatement } from './state.ts';
+
+// How writers and the collector stay out of each other's way, whatever their clocks say. A collection first
+// raises the project's `collected_before`, then finds what is in use, then removes unused blocks that were last
+// kept before that time. A writer keeps its blocks under a hold, and in its transaction checks that
+// `collected_before` has not passed the hold. So the collection either sees what was written, or spares it.
+
+export interface Hold {
+  projectId: string;
+  /** Everything kept under this hold counts as asked for at this time or later. */
+  since: number;
+}
+
+/** A block that was kept this recently is not written to again. */
+const slackMs = hourMs;
+
+export function startHold(hub: Hub, project: Tables['projects']): Hold {
+  return { projectId: project.id, since: Math.max(hub.clock.now() - slackMs, project.collected_before) };
+}
+
+export function keptAt(hold: Hold): number {
+  return hold.since + slackMs;
+}
+
+/** Call it in the transaction that relies on the hold. Gives the project as it now is. */
+export async function requireHold(tx: Db, hold: Hold): Promise<Tables['projects']> {
+  const project = await readProject(tx, hold.projectId);
+  if (project.collected_before > hold.since)
+    throw new Refusal(
+      'project_unreachable',
+      'A clean-up of the project overtook this request. Send it again.',
+    );
+  return project;
+}
+
+/** The size of each of `ids` that the project has. Those are kept from collection. */
+export async function keepBlocks(db: Db, hold: Hold, ids: readonly BlockId[]): Promise<Map<BlockId, number>> {
+  const sizes = new Map<BlockId, number>();
+  const stale: BlockId[] = [];
+  for (const batch of inBatches(ids, rowsPerStatement)) {
+    const rows = await db
+      .selectFrom('blocks')
+      .select(['id', 'size', 'kept_at'])
+      .where('project_id', '=', hold.projectId)
+      .where('id', 'in', batch)
+      .execute();
+    for (const { id, size, kept_at } of rows) {
+      if (kept_at >= hold.since) sizes.set(id, size);
+      else stale.push(id);
+    }
+  }
+  for (const batch of inBatches(stale, rowsPerStatement)) {
+    const rows = await db
+      .updateTable('blocks')
+      .set((row) => ({
+        kept_at: row
+          .case()
+          .when('kept_at', '<', keptAt(hold))
+          .then(keptAt(hold))
+          .else(row.ref('kept_at'))
+          .end(),
+      }))
+      .where('project_id', '=', hold.projectId)
+      .where('id', 'in', batch)
+      .returning(['id', 'size'])
+      .execute();
+    for (const { id, size } of rows) sizes.set(id, size);
+  }
+  return sizes;
+}

@@ -1,0 +1,143 @@
+import { hash } from 'node:crypto';
+import { inBatches } from '../../base/lists.ts';
+import { maxChangesPerCommit, type Change } from '../../protocol/entries.ts';
+import { Refusal } from '../../protocol/refusal.ts';
+import type { Actor } from '../accounts/actor.ts';
+import { requireProject } from '../accounts/project-access.ts';
+import type { Hub } from '../core/hub.ts';
+import type { Db, Tables } from '../db/database.ts';
+import { readEntries } from './entries.ts';
+import type { PathChange } from './guards.ts';
+import { isAlike, namePaths, requirePath, rowsPerStatement } from './state.ts';
+import { withWholeContent } from './whole-content.ts';
+import { writeCommit } from './write-commit.ts';
+
+export interface Push {
+  id: string;
+  epoch: string;
+  message?: string;
+  changes: Change[];
+}
+
+/** A workstation's commit. */
+export async function pushCommit(
+  hub: Hub,
+  actor: Actor,
+  projectRef: string,
+  push: Push,
+): Promise<{ sequence: number }> {
+  const { id: projectId } = await requireProject(hub.db, actor, projectRef, 'write');
+  requireWellFormed(hub, push);
+  const request = {
+    id: push.id,
+    hash: hash('sha256', JSON.stringify([push.message, push.changes]), 'base64url'),
+  };
+  const earlier = await findRepeat(hub.db, projectId, request);
+  if (earlier) return earlier;
+
+  const contents = push.changes.flatMap((change) => (change.kind === 'file' ? [change.content] : []));
+  return withWholeContent(hub, projectId, contents, async (tx) => {
+    const project = await requireProject(tx, actor, projectId, 'write');
+    const repeat = await findRepeat(tx, projectId, request);
+    if (repeat) return repeat;
+    const changes = await checkBases(tx, project, push.changes);
+    const name = push.message?.trim() || undefined;
+    return {
+      sequence: await writeCommit(hub, tx, actor, { projectId, operation: 'push', changes, name, request }),
+    };
+  });
+}
+
+function requireWellFormed(hub: Hub, { epoch, changes }: Push): void {
+  if (changes.length > maxChangesPerCommit) {
+    throw new Refusal(
+      'too_many_entries',
+      `A commit holds at most ${maxChangesPerCommit} changes. Send it in smaller parts.`,
+    );
+  }
+  const seen = new Set<string>();
+  for (const { path } of changes) {
+    requirePath(path);
+    if (seen.has(path))
+      throw new Refusal('invalid_request', `The commit names "${path}" twice. Name it once.`);
+    seen.add(path);
+  }
+  if (epoch !== hub.epoch)
+    throw new Refusal(
+      'head_changed',
+      'The hub was restored from a backup. List the project again, then push.',
+    );
+}
+
+async function findRepeat(
+  db: Db,
+  projectId: string,
+  request: { id: string; hash: string },
+): Promise<{ sequence: number } | undefined> {
+  const commit = await db
+    .selectFrom('commits')
+    .select(['sequence', 'request_hash'])
+    .where('id', '=', request.id)
+    .where('project_id', '=', projectId)
+    .executeTakeFirst();
+  if (commit && commit.request_hash !== request.hash)
+    throw new Refusal('id_conflict', `Another commit has the id ${request.id}. Send this one with a new id.`);
+  return commit && { sequence: commit.sequence };
+}
+
+/**
+ * The changes that alter something. A base is good if the path has not changed since that sequence, so a writer
+ * may use its commit's sequence for every path that it sent, even one that the commit left as it was.
+ */
+async function checkBases(tx: Db, project: Tables['projects'], changes: Change[]): Promise<PathChange[]> {
+  const entries = await readEntries(
+    tx,
+    project.id,
+    changes.map(({ path }) => path),
+  );
+  const gone = changes.filter(
+    ({ path, base, kind }) => base !== null && kind === 'file' && !entries.has(path),
+  );
+  const deletedIn = await readDeletions(
+    tx,
+    project.id,
+    gone.map(({ path }) => path),
+  );
+
+  const altering: PathChange[] = [];
+  const paths: string[] = [];
+  for (const after of changes) {
+    const { path, base } = after;
+    const before = entries.get(path);
+    const isStale = (before?.version ?? deletedIn.get(path) ?? 0) > (base ?? 0);
+    if (isAlike(before ?? { kind: 'deleted' }, after)) {
+      const isTouched = before?.kind === 'file' && after.kind === 'file' && before.mtimeMs !== after.mtimeMs;
+      if (isTouched && !isStale) altering.push({ path, before, after });
+    } else if (isStale || (before && (base ?? 0) > project.sequence)) paths.push(path);
+    else altering.push({ path, before, after });
+  }
+  if (paths.length === 0) return altering;
+  throw new Refusal(
+    'conflict_detected',
+    `Someone else changed ${namePaths(paths)} first. Pull, then push again.`,
+    {
+      details: { paths },
+    },
+  );
+}
+
+/** The sequence that deleted each of `paths`, where that is still known. */
+async function readDeletions(tx: Db, projectId: string, paths: string[]): Promise<Map<string, number>> {
+  const deletedIn = new Map<string, number>();
+  for (const batch of inBatches(paths, rowsPerStatement)) {
+    const rows = await tx
+      .selectFrom('versions')
+      .select(['path', 'version'])
+      .where('project_id', '=', projectId)
+      .where('path', 'in', batch)
+      .where('replaced_by', 'is', null)
+      .execute();
+    for (const { path, version } of rows) deletedIn.set(path, version);
+  }
+  return deletedIn;
+}

@@ -1,0 +1,50 @@
+import * as files from '../../protocol/api/files.ts';
+import * as projects from '../../protocol/api/projects.ts';
+import { requireProject } from '../accounts/project-access.ts';
+import type { Api } from '../core/api.ts';
+import { readChanges } from './changes.ts';
+import { createProject, describeProject, listProjects, requireUnarchived } from './projects.ts';
+import { pushCommit } from './push.ts';
+import { findMissing, receiveBatch, storeBlocks } from './store-blocks.ts';
+import { admitUpload, blocksReply } from './transfers.ts';
+
+export function routes(api: Api): void {
+  api.signedIn(projects.createProject, ({ hub, caller, body }) => createProject(hub, caller, body.name));
+  api.signedIn(projects.listProjects, ({ hub, caller }) => listProjects(hub, caller));
+  api.signedIn(projects.getProject, async ({ hub, caller, params }) =>
+    describeProject(await requireProject(hub.db, caller, params.project, 'read')),
+  );
+
+  api.signedIn(files.findMissingBlocks, async ({ hub, caller, params, body }) => {
+    const project = await requireProject(hub.db, caller, params.project, 'write');
+    requireUnarchived(project);
+    return { missing: await findMissing(hub, project, body.ids) };
+  });
+  api.signedIn(files.uploadBlocks, async ({ hub, caller, params, body, context }) => {
+    const project = await requireProject(hub.db, caller, params.project, 'write');
+    requireUnarchived(project);
+    using _memory = await admitUpload(context);
+    return { stored: await storeBlocks(hub, project.id, await receiveBatch(body)) };
+  });
+  api.signedIn(files.downloadBlocks, async ({ hub, caller, params, body, context }) => {
+    const project = await requireProject(hub.db, caller, params.project, 'read');
+    return blocksReply(hub, context, project.id, body.ids);
+  });
+
+  api.signedIn(files.createCommit, ({ hub, caller, params, body }) =>
+    pushCommit(hub, caller, params.project, body),
+  );
+  api.signedIn(files.listChanges, async ({ hub, caller, params, query, context }) => {
+    const { id } = await requireProject(hub.db, caller, params.project, 'read');
+    return hub.signals.waitFor({
+      topics: [id],
+      waitMs: query.waitMs ?? 0,
+      signal: context.req.raw.signal,
+      async read() {
+        await requireProject(hub.db, caller, id, 'read'); // Access may have ended during the wait.
+        return readChanges(hub, id, query);
+      },
+      isNews: (page) => page.next !== query.after,
+    });
+  });
+}
