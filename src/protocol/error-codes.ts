@@ -74,6 +74,7 @@ export const localCodes = {
   folder_unusable: [2, 'The folder cannot be used: missing, not writable, or on a network file system.'],
   port_in_use: [2, 'Another program holds a port that a setting names.'],
   signature_invalid: [1, 'A signed object did not verify.'],
+  volume_missing: [1, 'The data folder is missing or empty, so its volume is probably not mounted.'],
   hub_unreachable: [1, 'The hub did not answer, or something else answered in its place.'],
   engine_unreachable: [1, 'No running engine answered.'],
   pull_incomplete: [1, 'Some files could not be fetched or written. The others were.'],

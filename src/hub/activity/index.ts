@@ -1,4 +1,14 @@
+import * as endpoints from '../../protocol/api/activity.ts';
 import type { Capability } from '../core/capability.ts';
+import { auditLogEntitlement, exportActivity } from './export.ts';
+import { listActivity } from './feed.ts';
 import { migrations } from './tables.ts';
 
-export const activity: Capability = { migrations };
+export const activity: Capability = {
+  migrations,
+  orgSettings: [auditLogEntitlement],
+  routes(api) {
+    api.signedIn(endpoints.listActivity, ({ hub, caller, query }) => listActivity(hub, caller, query));
+    api.signedIn(endpoints.exportActivity, ({ hub, caller, query }) => exportActivity(hub, caller, query));
+  },
+};

@@ -49,6 +49,7 @@ export const migrations: Migrations = {
         detail: text,
       },
       key: ['org_id', 'number'],
+      indexes: [['org_id', 'occurred_at']],
     });
     await createTable(db, 'event_counters', {
       columns: { org_id: text, last_number: integer },

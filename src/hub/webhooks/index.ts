@@ -1,3 +1,33 @@
+import * as endpoints from '../../protocol/api/webhooks.ts';
 import type { Capability } from '../core/capability.ts';
+import { deliverWebhooks } from './deliver.ts';
+import {
+  createWebhook,
+  editWebhook,
+  enableWebhook,
+  listWebhooks,
+  removeWebhook,
+  rotateWebhook,
+} from './manage.ts';
+import { migrations } from './tables.ts';
 
-export const webhooks: Capability = {};
+export const webhooks: Capability = {
+  migrations,
+  chores: [deliverWebhooks],
+  routes(api) {
+    api.signedIn(endpoints.listWebhooks, ({ hub, caller }) => listWebhooks(hub, caller));
+    api.signedIn(endpoints.createWebhook, ({ hub, caller, body }) => createWebhook(hub, caller, body));
+    api.signedIn(endpoints.editWebhook, ({ hub, caller, params, body }) =>
+      editWebhook(hub, caller, params.webhook, body),
+    );
+    api.signedIn(endpoints.rotateWebhook, ({ hub, caller, params }) =>
+      rotateWebhook(hub, caller, params.webhook),
+    );
+    api.signedIn(endpoints.enableWebhook, ({ hub, caller, params }) =>
+      enableWebhook(hub, caller, params.webhook),
+    );
+    api.signedIn(endpoints.removeWebhook, ({ hub, caller, params }) =>
+      removeWebhook(hub, caller, params.webhook),
+    );
+  },
+};

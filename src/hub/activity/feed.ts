@@ -1,0 +1,83 @@
+import type { SelectQueryBuilder } from 'kysely';
+import { dayMs, isoTime } from '../../base/clock.ts';
+import type { ActivityEvent, ActivityFilter } from '../../protocol/api/activity.ts';
+import { Refusal } from '../../protocol/refusal.ts';
+import { hasRole, requireRole, type Actor } from '../accounts/actor.ts';
+import type { Hub } from '../core/hub.ts';
+import type { Db, Tables } from '../db/database.ts';
+
+type EventQuery = SelectQueryBuilder<Tables, 'events', object>;
+
+export function describeEvent(row: Tables['events']): ActivityEvent {
+  return {
+    number: row.number,
+    occurredAt: isoTime(row.occurred_at),
+    kind: row.kind,
+    actor: row.actor_id === null ? null : { id: row.actor_id, name: row.actor_name, email: row.actor_email },
+    project: row.project_id === null ? null : { id: row.project_id, name: row.project_name },
+    entry: row.entry_id === null ? null : { id: row.entry_id, name: row.entry_name },
+    summary: row.summary,
+    detail: row.detail,
+  };
+}
+
+function visibleTo(db: Db, actor: Actor): EventQuery {
+  const events = db.selectFrom('events').where('org_id', '=', actor.orgId);
+  if (actor.role === 'owner') return events;
+  if (hasRole(actor.role, 'admin')) return events.where('audience', '!=', 'owners');
+  const readable = db.selectFrom('project_access').select('project_id').where('user_id', '=', actor.userId);
+  return events.where('audience', '=', 'project').where('project_id', 'in', readable);
+}
+
+/** The events that match and that the actor may see, in no order. */
+export function matchingEvents(
+  db: Db,
+  actor: Actor,
+  { project, person, kind, since, until }: ActivityFilter,
+): EventQuery {
+  const sinceMs = since ? Date.parse(since) : -Infinity;
+  const untilMs = until ? Date.parse(until) + (until.includes('T') ? 0 : dayMs - 1) : Infinity;
+  if (sinceMs > untilMs)
+    throw new Refusal('invalid_request', 'The window ends before it starts. Swap since and until.');
+
+  let events = visibleTo(db, actor);
+  if (since) events = events.where('occurred_at', '>=', sinceMs);
+  if (until) events = events.where('occurred_at', '<=', untilMs);
+  if (project) {
+    const named = db
+      .selectFrom('projects')
+      .select('id')
+      .where('org_id', '=', actor.orgId)
+      .where('name', '=', project);
+    events = events.where((row) =>
+      row('project_id', 'in', named).or('project_id', '=', project).or('project_name', '=', project),
+    );
+  }
+  if (person) {
+    events = events.where((row) =>
+      row('actor_email', '=', person.toLowerCase()).or('actor_id', '=', person).or('actor_name', '=', person),
+    );
+  }
+  // "/" follows "." in byte order, so the range holds the kinds that start with the subject and a dot.
+  if (kind)
+    events = events.where((row) =>
+      row('kind', '=', kind).or(row('kind', '>', `${kind}.`).and('kind', '<', `${kind}/`)),
+    );
+  return events;
+}
+
+export async function listActivity(
+  hub: Hub,
+  actor: Actor,
+  { before, limit, ...filter }: ActivityFilter & { before?: number; limit: number },
+): Promise<{ events: ActivityEvent[]; next: number | null }> {
+  requireRole(actor, 'guest');
+  const rows = await matchingEvents(hub.db, actor, filter)
+    .selectAll()
+    .where('number', '<', before ?? Number.MAX_SAFE_INTEGER)
+    .orderBy('number', 'desc')
+    .limit(limit + 1)
+    .execute();
+  const events = rows.slice(0, limit).map(describeEvent);
+  return { events, next: rows.length > limit ? (events.at(-1)?.number ?? null) : null };
+}
