@@ -3,6 +3,7 @@ import { countSchema, idSchema, peerIdSchema, timeMsSchema } from './fields.ts';
 import { signedKind } from './signed.ts';
 
 export const maxAddressesPerCache = 32;
+export const maxListedCaches = 100;
 
 /** Where both lanes listen. `host` is an IP address or a DNS name. */
 export const addressSchema = z.object({ host: z.string().min(1).max(253), port: z.int().min(1).max(65_535) });

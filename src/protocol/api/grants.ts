@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { bypassReasonSchema } from '../cache-list.ts';
-import { countSchema, textSchema } from '../fields.ts';
+import { countSchema, peerIdSchema, textSchema } from '../fields.ts';
 import { accessSchema } from '../grant.ts';
 import { endpoint, outcomeSchema } from './endpoint.ts';
 
@@ -8,7 +8,11 @@ export const issueGrant = endpoint({
   method: 'POST',
   path: '/orgs/:org/projects/:project/grants',
   summary: 'A signed grant for the calling device, with the signed list of caches',
-  body: z.object({ access: accessSchema }),
+  body: z.object({
+    access: accessSchema,
+    /** Caches seen on the LAN. Where there are more than one list holds, their sites come first. */
+    nearby: z.array(peerIdSchema).max(64).optional(),
+  }),
   reply: z.object({ grant: z.string(), caches: z.string() }),
   repeatable: true,
 });

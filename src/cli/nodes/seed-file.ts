@@ -1,0 +1,56 @@
+import { randomUUID } from 'node:crypto';
+import { open, rename, rm, stat, type FileHandle } from 'node:fs/promises';
+import { dirname } from 'node:path';
+import { messageOf, systemCode } from '../../base/errors.ts';
+import { syncFolder } from '../../base/files.ts';
+import type { Enrollment } from '../../protocol/api/caches.ts';
+import { Refusal } from '../../protocol/refusal.ts';
+
+/**
+ * Opens the file before `mint` is called, so that a bad path costs no credential. If the write still fails,
+ * the refusal carries the file's text, because the hub cannot show it again.
+ */
+export async function saveSeedFile(
+  path: string,
+  { replace }: { replace: boolean },
+  mint: () => Promise<Enrollment>,
+): Promise<Enrollment> {
+  if ((await stat(path).catch(() => undefined))?.isDirectory()) {
+    throw new Refusal('folder_unusable', `${path} is a folder. Give --out the name of a file, such as seed.env.`);
+  }
+  const draft = replace ? `${path}.${randomUUID()}.tmp` : path;
+  await using file = await create(draft, path);
+  let enrollment: Enrollment | undefined;
+  try {
+    enrollment = await mint();
+    await file.writeFile(enrollment.seedEnv);
+    await file.sync();
+    await file.close();
+    if (replace) await rename(draft, path);
+    await syncFolder(dirname(path));
+    return enrollment;
+  } catch (error) {
+    await rm(draft, { force: true }).catch(() => {});
+    if (!enrollment) throw error;
+    throw new Refusal(
+      'failed',
+      `The cache is enrolled, but ${path} could not be written (${messageOf(error)}). ` +
+        `Save these lines as seed.env, readable only by you:\n\n${enrollment.seedEnv}`,
+      { details: { seedEnv: enrollment.seedEnv } },
+    );
+  }
+}
+
+async function create(draft: string, path: string): Promise<FileHandle> {
+  try {
+    return await open(draft, 'wx', 0o600);
+  } catch (cause) {
+    throw systemCode(cause) === 'EEXIST'
+      ? new Refusal('exists', `${path} exists, and may be another cache's. Choose another --out, or add --force.`)
+      : new Refusal(
+          'folder_unusable',
+          `Cannot create ${path} (${systemCode(cause)}). Nothing was changed. Choose another --out.`,
+          { cause },
+        );
+  }
+}

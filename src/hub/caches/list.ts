@@ -1,0 +1,70 @@
+import { isoTime } from '../../base/clock.ts';
+import type { NodeSummary } from '../../protocol/api/caches.ts';
+import { fingerprintOf } from '../../protocol/identity.ts';
+import { requireRole, type Actor } from '../accounts/actor.ts';
+import { readOrgSetting } from '../accounts/org-settings.ts';
+import type { Hub } from '../core/hub.ts';
+import type { Db } from '../db/database.ts';
+import { dayOf, mondayOf } from './calendar.ts';
+import { reportOf, stateOf } from './node.ts';
+import { timeZone } from './settings.ts';
+import type { Node, UsageCounts } from './tables.ts';
+import { summedCounts } from './usage.ts';
+
+export function hitRateOf({ hits, misses }: Pick<UsageCounts, 'hits' | 'misses'>): number | null {
+  return hits + misses === 0 ? null : hits / (hits + misses);
+}
+
+export function summarizeNode(node: Node, week: UsageCounts | undefined, now: number): NodeSummary {
+  const report = reportOf(node);
+  return {
+    id: node.id,
+    name: node.name,
+    site: node.site,
+    state: stateOf(node, now),
+    lastAnnounceAt: node.last_announce_at === null ? null : isoTime(node.last_announce_at),
+    bytesServedThisWeek: week?.bytes_served ?? 0,
+    bytesFromHubThisWeek: week?.bytes_from_hub ?? 0,
+    hitRate: week ? hitRateOf(week) : null,
+    peerId: node.peer_id,
+    fingerprint: node.peer_id && fingerprintOf(node.peer_id),
+    announcedFrom: node.announced_from,
+    addresses: report?.addresses ?? [],
+    version: report?.version ?? null,
+    capacityBytes: report?.capacityBytes ?? null,
+    diskBytes: report?.diskBytes ?? null,
+    cachingPaused: report?.cachingPaused ?? null,
+    findings: report?.findings ?? [],
+  };
+}
+
+/** Each node's totals for the week that starts on `monday`, by its id. */
+export async function weekTotals(db: Db, orgId: string, monday: number): Promise<Map<string, UsageCounts>> {
+  const rows = await db
+    .selectFrom('usage_days')
+    .select(['node_id', ...summedCounts])
+    .where('org_id', '=', orgId)
+    .where('day', '>=', monday)
+    .where('day', '<', monday + 7)
+    .groupBy('node_id')
+    .execute();
+  return new Map(rows.map((row) => [row.node_id, row]));
+}
+
+export function liveNodes(db: Db, orgId: string): Promise<Node[]> {
+  return db
+    .selectFrom('nodes')
+    .selectAll()
+    .where('org_id', '=', orgId)
+    .where('revoked_at', 'is', null)
+    .orderBy('name')
+    .execute();
+}
+
+export async function listNodes(hub: Hub, actor: Actor): Promise<NodeSummary[]> {
+  requireRole(actor, 'admin');
+  const now = hub.clock.now();
+  const today = dayOf(now, await readOrgSetting(hub.db, actor.orgId, timeZone));
+  const weeks = await weekTotals(hub.db, actor.orgId, mondayOf(today));
+  return (await liveNodes(hub.db, actor.orgId)).map((node) => summarizeNode(node, weeks.get(node.id), now));
+}

@@ -1,0 +1,56 @@
+import { createHmac, timingSafeEqual } from 'node:crypto';
+import { minuteMs } from '../../base/clock.ts';
+import { Refusal } from '../../protocol/refusal.ts';
+import { hashSecret } from '../accounts/secrets.ts';
+import type { Hub } from '../core/hub.ts';
+import type { Db } from '../db/database.ts';
+import type { Node } from './tables.ts';
+
+const sessionLifeMs = 15 * minuteMs;
+
+/** An approved node that has proved its key. */
+export type ServingNode = Node & { peer_id: string };
+
+export function unverified(cause: string, details?: Record<string, unknown>): Refusal {
+  return new Refusal(
+    'announce_unverified',
+    `${cause} Re-enroll the cache (office-cache nodes re-enroll NAME) and start it with the new seed.env.`,
+    { details },
+  );
+}
+
+export async function nodeOfCredential(db: Db, credential: string): Promise<Node> {
+  const node = await db
+    .selectFrom('nodes')
+    .selectAll()
+    .where('credential_hash', '=', hashSecret(credential))
+    .executeTakeFirst();
+  if (!node) throw unverified('The hub does not know this credential, or has replaced it.');
+  if (node.revoked_at !== null) throw unverified('This cache was revoked.');
+  return node;
+}
+
+/** A token that needs no row of its own, and dies with the node's key or credential. */
+export function sessionFor(hub: Hub, node: Node, expiresAt = hub.clock.now() + sessionLifeMs): string {
+  const seal = createHmac('sha256', hub.key.seed)
+    .update(`node-session.v1 ${node.id} ${node.peer_id} ${node.credential_hash} ${expiresAt}`)
+    .digest('base64url');
+  return `${node.id}.${expiresAt}.${seal}`;
+}
+
+/** Reads the node's row each time, so a revocation or a re-enrollment takes effect at once. */
+export async function nodeOfSession(hub: Hub, session: string, db = hub.db): Promise<ServingNode> {
+  const [, id, expiry] = /^(node_[0-9a-f]+)\.(\d+)\./.exec(session) ?? [];
+  if (id === undefined) {
+    throw new Refusal('unauthenticated', "This route takes the session from a cache's last announce.");
+  }
+  const node = await db.selectFrom('nodes').selectAll().where('id', '=', id).executeTakeFirst();
+  const digest = (text: string): Buffer => Buffer.from(hashSecret(text));
+  if (!node?.peer_id || !timingSafeEqual(digest(session), digest(sessionFor(hub, node, Number(expiry))))) {
+    throw unverified("This cache's credential was revoked or replaced.");
+  }
+  if (Number(expiry) <= hub.clock.now() || node.approved_at === null) {
+    throw new Refusal('session_expired', "The cache's session has expired. Its next announce renews it.");
+  }
+  return { ...node, peer_id: node.peer_id };
+}

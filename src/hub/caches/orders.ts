@@ -1,0 +1,92 @@
+import { hash } from 'node:crypto';
+import type { z } from 'zod';
+import { signedOrders, type Orders, type ordersRequestSchema, type Pin } from '../../protocol/orders.ts';
+import { sign, type Signed } from '../../protocol/signed.ts';
+import { readOrgSetting } from '../accounts/org-settings.ts';
+import type { Hub } from '../core/hub.ts';
+import type { Db } from '../db/database.ts';
+import { dropsAfter } from '../revocation/drops.ts';
+import { readLedger } from '../revocation/ledger.ts';
+import { revocationsAfter } from '../revocation/revocations.ts';
+import { sweepChoreName } from '../revocation/start-sweep.ts';
+import { nodeOfSession, type ServingNode } from './node-auth.ts';
+import { timeZone } from './settings.ts';
+import { inSharedCommit } from './shared-commit.ts';
+import { fleetTopic } from './topics.ts';
+
+type OrdersRequest = z.infer<typeof ordersRequestSchema>;
+type Applied = Pick<OrdersRequest, 'revocationsApplied' | 'dropsApplied'>;
+type Content = Omit<Orders, 'node' | 'epoch' | 'answered' | 'time'>;
+
+/** Notes what the node has applied, then holds the request until its orders differ from those that it has. */
+export async function awaitOrders(
+  hub: Hub,
+  { node, session }: { node: ServingNode; session: string },
+  request: OrdersRequest,
+  signal: AbortSignal,
+): Promise<Signed> {
+  const applied = request.epoch === hub.epoch ? request : { revocationsApplied: 0, dropsApplied: 0 };
+  await noteApplied(hub, node, applied.revocationsApplied);
+
+  // A change of pins changes the tag, so this request never has to follow other projects than these.
+  const pinned = new Set((await readPins(hub.db, node.id)).map((pin) => pin.projectId));
+  const content = await hub.signals.waitFor({
+    topics: [node.id, fleetTopic(node.org_id), ...pinned],
+    read: async () => readOrders(hub, await nodeOfSession(hub, session), applied),
+    isNews: ({ tag }) => tag !== request.tag,
+    waitMs: request.waitMs,
+    signal,
+  });
+  const heading = { node: node.peer_id, epoch: hub.epoch, answered: request.nonce, time: hub.clock.now() };
+  return sign(signedOrders, { ...heading, ...content }, hub.key);
+}
+
+async function noteApplied(hub: Hub, node: ServingNode, claimed: number): Promise<void> {
+  if (claimed <= node.revocations_applied) return;
+  const { last_revocation } = await readLedger(hub.db, node.org_id);
+  await inSharedCommit(hub, (tx) =>
+    tx
+      .updateTable('nodes')
+      .set({ revocations_applied: Math.min(claimed, last_revocation) })
+      .where((row) => row.and({ id: node.id, peer_id: node.peer_id }))
+      .where('revocations_applied', '<', claimed)
+      .execute(),
+  );
+  hub.background.wake(sweepChoreName);
+}
+
+async function readOrders(hub: Hub, node: ServingNode, applied: Applied): Promise<Content> {
+  const ledger = await readLedger(hub.db, node.org_id);
+  const { revocations, ...revocationProgress } = await revocationsAfter(hub, ledger, applied.revocationsApplied);
+  const { drops, dropsThrough } = await dropsAfter(hub.db, ledger, node.peer_id, applied.dropsApplied);
+  const purges = await hub.db
+    .selectFrom('sweep_devices')
+    .select('id')
+    .where((row) => row.and({ peer_id: node.peer_id, org_id: node.org_id, state: 'waiting' }))
+    .orderBy('id')
+    .execute();
+  const tagged = {
+    ...revocationProgress,
+    dropsThrough,
+    pins: await readPins(hub.db, node.id),
+    warming: {
+      bytesPerSecond: node.warming_bytes_per_second,
+      hours: node.warming_hours,
+      timeZone: await readOrgSetting(hub.db, node.org_id, timeZone),
+    },
+    purgeIds: purges.map(({ id }) => id),
+  };
+  // The two lists are left out of the tag, because they empty as soon as the node has applied them.
+  return { ...tagged, revocations, drops, tag: hash('sha256', hub.epoch + JSON.stringify(tagged), 'base64url') };
+}
+
+async function readPins(db: Db, nodeId: string): Promise<Pin[]> {
+  const rows = await db
+    .selectFrom('pins')
+    .innerJoin('projects', 'projects.id', 'pins.project_id')
+    .select(['pins.id', 'project_id as projectId', 'name as projectName', 'path', 'sequence', 'paused'])
+    .where('node_id', '=', nodeId)
+    .orderBy('position')
+    .execute();
+  return rows.map((row) => ({ ...row, paused: row.paused === 1 }));
+}

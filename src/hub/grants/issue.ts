@@ -1,0 +1,81 @@
+import { hourMs } from '../../base/clock.ts';
+import type { Access, Grant } from '../../protocol/grant.ts';
+import { Refusal } from '../../protocol/refusal.ts';
+import type { Actor } from '../accounts/actor.ts';
+import { readOrgSetting } from '../accounts/org-settings.ts';
+import { requireProject } from '../accounts/project-access.ts';
+import { changeOrg, type Hub } from '../core/hub.ts';
+import type { Db } from '../db/database.ts';
+import { readLedger, writeLedger } from '../revocation/ledger.ts';
+import { grantHours } from './settings.ts';
+
+export type DeviceActor = Actor & { device: NonNullable<Actor['device']> };
+
+export function requireDevice(actor: Actor): DeviceActor {
+  const { device } = actor;
+  if (device) return { ...actor, device };
+  throw new Refusal('invalid_request', "This call is for a workstation. Send the proof of its device's key with it.");
+}
+
+/**
+ * Issues under the organization's lock. So a grant is either refused, or dated no later than the revocation
+ * that ends it, and one issued after a revocation is dated later, whatever the replicas' clocks say.
+ */
+export function issueGrant(hub: Hub, caller: DeviceActor, nameOrId: string, access: Access): Promise<Grant> {
+  return changeOrg(hub, caller.orgId, async (tx) => {
+    const { actor, credentialEndsAt } = await asOfNow(tx, caller);
+    const project = await requireProject(tx, actor, nameOrId, access);
+    const ledger = await readLedger(tx, actor.orgId);
+    const issuedAt = Math.max(hub.clock.now(), ledger.last_revoked_at + 1);
+    const lifeMs = (await readOrgSetting(tx, actor.orgId, grantHours)) * hourMs;
+    const expiresAt = Math.min(issuedAt + lifeMs, credentialEndsAt);
+    await writeLedger(tx, {
+      ...ledger,
+      last_issued_at: Math.max(ledger.last_issued_at, issuedAt),
+      last_expiry: Math.max(ledger.last_expiry, expiresAt),
+    });
+
+    const { orgId, userId, credentialId } = actor;
+    const device = actor.device.peerId;
+    await tx
+      .insertInto('grants')
+      .values({
+        org_id: orgId,
+        project_id: project.id,
+        device,
+        credential_id: credentialId,
+        user_id: userId,
+        expires_at: expiresAt,
+      })
+      .onConflict((conflict) =>
+        conflict
+          .columns(['project_id', 'device', 'credential_id'])
+          .doUpdateSet({ expires_at: expiresAt })
+          .where('grants.expires_at', '<', expiresAt),
+      )
+      .execute();
+    return { epoch: hub.epoch, orgId, projectId: project.id, userId, credentialId, device, access, issuedAt, expiresAt };
+  });
+}
+
+/** The caller was identified before the lock was taken, and may have been revoked or demoted since. */
+async function asOfNow(tx: Db, caller: DeviceActor): Promise<{ actor: DeviceActor; credentialEndsAt: number }> {
+  const row = await tx
+    .selectFrom('credentials')
+    .innerJoin('users', 'users.id', 'credentials.user_id')
+    .select(['revoked_at', 'expires_at', 'removed_at', 'role'])
+    .where('credentials.id', '=', caller.credentialId)
+    .executeTakeFirst();
+  const device = await tx
+    .selectFrom('devices')
+    .select('revoked_at')
+    .where((each) => each.and({ org_id: caller.orgId, peer_id: caller.device.peerId, user_id: caller.userId }))
+    .executeTakeFirst();
+  if (row?.revoked_at !== null || device?.revoked_at !== null || (!caller.keyScope && row.removed_at !== null)) {
+    throw new Refusal('credential_invalid', 'This credential or device was revoked. Sign in again.');
+  }
+  return {
+    actor: caller.keyScope ? caller : { ...caller, role: row.role },
+    credentialEndsAt: row.expires_at ?? Infinity,
+  };
+}

@@ -1,0 +1,19 @@
+import type { Db, Tables } from '../db/database.ts';
+
+export type Ledger = Tables['ledgers'];
+
+export async function readLedger(db: Db, orgId: string): Promise<Ledger> {
+  const stored = await db.selectFrom('ledgers').selectAll().where('org_id', '=', orgId).executeTakeFirst();
+  return (
+    stored ?? { org_id: orgId, last_issued_at: 0, last_expiry: 0, last_revoked_at: 0, last_revocation: 0, last_drop: 0 }
+  );
+}
+
+/** Call it inside the `changeOrg` that read the ledger. */
+export async function writeLedger(tx: Db, ledger: Ledger): Promise<void> {
+  await tx
+    .insertInto('ledgers')
+    .values(ledger)
+    .onConflict((conflict) => conflict.column('org_id').doUpdateSet(ledger))
+    .execute();
+}

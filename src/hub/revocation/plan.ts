@@ -1,0 +1,127 @@
+import { fingerprintOf, type PeerId } from '../../protocol/identity.ts';
+import type { Db, Tables } from '../db/database.ts';
+import type { RevokedGrants } from './revocations.ts';
+
+/** What was taken away. */
+export type SweepTarget =
+  | { kind: 'member'; userId: string }
+  /** Without `projectId`, whatever the person's former role reached. */
+  | { kind: 'access'; userId: string; projectId?: string }
+  | { kind: 'write-access'; userId: string; projectId: string }
+  /** A token, a project key or a session. */
+  | { kind: 'credential'; credentialId: string }
+  | { kind: 'device'; peerId: PeerId; userId?: string }
+  /** The key that the node has now. */
+  | { kind: 'cache'; nodeId: string }
+  | { kind: 'project'; projectId: string };
+
+export type Party = Pick<Tables['sweep_devices'], 'peer_id' | 'kind' | 'name' | 'identity'>;
+
+export interface SweepPlan {
+  /** Completes "Revoking …". */
+  subject: string;
+  grants?: RevokedGrants;
+  /** The devices that must purge. */
+  purges: Party[];
+}
+
+export function cacheParty({ peer_id, name }: { peer_id: string; name: string }): Party {
+  return { peer_id, kind: 'cache', name, identity: `the cache ${name} (key ${fingerprintOf(peer_id)})` };
+}
+
+/** A person, or a project key, which acts under its own id. */
+async function identityOf(tx: Db, id: string): Promise<string> {
+  const user = await tx.selectFrom('users').select(['name', 'email']).where('id', '=', id).executeTakeFirst();
+  if (user) return user.name === user.email ? user.email : `${user.name} (${user.email})`;
+  const key = await tx.selectFrom('credentials').select('name').where('id', '=', id).executeTakeFirstOrThrow();
+  return `the project key ${key.name}`;
+}
+
+async function projectName(tx: Db, id: string): Promise<string> {
+  return (await tx.selectFrom('projects').select('name').where('id', '=', id).executeTakeFirstOrThrow()).name;
+}
+
+async function workstations(tx: Db, match: { org_id: string; user_id?: string; peer_id?: string }): Promise<Party[]> {
+  const devices = await tx
+    .selectFrom('devices')
+    .select(['peer_id', 'user_id', 'label'])
+    .where((row) => row.and(match))
+    // A person's device that was revoked earlier has its own order already.
+    .$if(match.peer_id === undefined, (query) => query.where('revoked_at', 'is', null))
+    .execute();
+  const parties = new Map<PeerId, Party>();
+  for (const { peer_id, user_id, label } of devices) {
+    parties.set(peer_id, { peer_id, kind: 'workstation', name: label, identity: await identityOf(tx, user_id) });
+  }
+  return [...parties.values()];
+}
+
+async function cachesHolding(tx: Db, projectId: string): Promise<Party[]> {
+  const holders = await tx
+    .selectFrom('node_keys')
+    .innerJoin('nodes', (join) =>
+      join.onRef('nodes.org_id', '=', 'node_keys.org_id').onRef('nodes.peer_id', '=', 'node_keys.peer_id'),
+    )
+    .select(['node_keys.peer_id', 'nodes.name'])
+    .where('project_id', '=', projectId)
+    .execute();
+  return holders.map(cacheParty);
+}
+
+/** Which grants end and who must purge. A credential alone never costs anyone their files. */
+export async function planSweep(tx: Db, org_id: string, target: SweepTarget): Promise<SweepPlan> {
+  switch (target.kind) {
+    case 'member':
+    case 'access': {
+      const { userId } = target;
+      const projectId = target.kind === 'access' ? target.projectId : undefined;
+      const lost = projectId ? `access to ${await projectName(tx, projectId)}` : 'former role';
+      return {
+        subject: `the ${target.kind === 'member' ? 'membership' : lost} of ${await identityOf(tx, userId)}`,
+        grants: { userId, projectId },
+        purges: await workstations(tx, { org_id, user_id: userId }),
+      };
+    }
+    case 'write-access': {
+      const { userId, projectId } = target;
+      return {
+        subject: `the write access to ${await projectName(tx, projectId)} of ${await identityOf(tx, userId)}`,
+        grants: { userId, projectId, writesOnly: true },
+        purges: [],
+      };
+    }
+    case 'credential': {
+      const { credentialId } = target;
+      const { kind, name, user_id } = await tx
+        .selectFrom('credentials')
+        .select(['kind', 'name', 'user_id'])
+        .where('id', '=', credentialId)
+        .executeTakeFirstOrThrow();
+      const subject = kind === 'key' ? `the project key ${name}` : `the ${kind} ${name} of ${await identityOf(tx, user_id)}`;
+      return { subject, grants: { credentialId }, purges: [] };
+    }
+    case 'device': {
+      const { peerId, userId } = target;
+      const purges = await workstations(tx, { org_id, peer_id: peerId, user_id: userId });
+      const label = purges[0] ? `${purges[0].name} of ${purges[0].identity}` : fingerprintOf(peerId);
+      return { subject: `the device ${label}`, grants: { device: peerId, userId }, purges };
+    }
+    case 'cache': {
+      const { peer_id, name } = await tx
+        .selectFrom('nodes')
+        .select(['peer_id', 'name'])
+        .where('id', '=', target.nodeId)
+        .executeTakeFirstOrThrow();
+      const party = peer_id === null ? undefined : cacheParty({ peer_id, name });
+      return { subject: party?.identity ?? `the cache ${name}`, purges: party ? [party] : [] };
+    }
+    case 'project': {
+      const { projectId } = target;
+      return {
+        subject: `the deleted project ${await projectName(tx, projectId)}`,
+        grants: { projectId },
+        purges: await cachesHolding(tx, projectId),
+      };
+    }
+  }
+}
