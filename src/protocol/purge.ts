@@ -13,6 +13,8 @@ const purgeOrderSchema = z.object({
   device: peerIdSchema,
   /** The inquiry's nonce, so that an order cannot be played back after access has been given again. */
   answered: z.string(),
+  /** The hub's present epoch. A restored hub may lack the files of a folder that was listed in another. */
+  epoch: idSchema,
   orgId: idSchema,
   /** Null means every project of the organization. */
   projectIds: z.array(idSchema).nullable(),

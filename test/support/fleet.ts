@@ -26,7 +26,11 @@ export function seedOf(enrollment: cachesApi.Enrollment) {
   return { ...enrollment, env, credential: env.SERVICE_NODE_CREDENTIAL! };
 }
 
-export async function enrollNode({ owner }: Managed, name = 'office', options: { site?: string; size?: string } = {}) {
+export async function enrollNode(
+  { owner }: Managed,
+  name = 'office',
+  options: { site?: string; size?: string } = {},
+) {
   return seedOf(await owner.client.call(cachesApi.enrollNode, { body: { name, ...options } }));
 }
 
@@ -100,7 +104,14 @@ export async function simulateNode(hub: Managed, name = 'office', options: { sit
 
 /** The totals of the slot that `timeMs` falls in. */
 export function usageAt(timeMs: number, counts: Partial<UsageSlot>): UsageSlot {
-  const none = { bytesServed: 0, bytesFromHub: 0, bytesWarmed: 0, hits: 0, misses: 0, missesSavedByDoubling: 0 };
+  const none = {
+    bytesServed: 0,
+    bytesFromHub: 0,
+    bytesWarmed: 0,
+    hits: 0,
+    misses: 0,
+    missesSavedByDoubling: 0,
+  };
   return { run: 'run-1', slot: timeMs - (timeMs % usageSlotMs), ...none, ...counts };
 }
 
@@ -110,7 +121,12 @@ interface Keyed {
 }
 
 /** A user's grant, signed and opened, with the list of caches that came with it. */
-export async function grantFor({ hub }: Keyed, user: { client: HubClient }, project: string, access: Access = 'read') {
+export async function grantFor(
+  { hub }: Keyed,
+  user: { client: HubClient },
+  project: string,
+  access: Access = 'read',
+) {
   const reply = await user.client.call(issueGrant, { params: { project }, body: { access } });
   return {
     signed: reply.grant,
@@ -125,8 +141,17 @@ export async function purgeOrdersFor({ url, hub }: Keyed, device: Identity) {
   return Promise.all(orders.map((order) => verify(signedPurgeOrder, order, hub.key.peerId)));
 }
 
-export async function sendReceipt({ url }: Keyed, device: Identity, orderId: string, counts: Partial<PurgeReceipt> = {}) {
+export async function sendReceipt(
+  { url }: Keyed,
+  device: Identity,
+  orderId: string,
+  counts: Partial<PurgeReceipt> = {},
+) {
   const none = { keysDestroyed: 0, blocksRemoved: 0, filesRemoved: 0, bytesRemoved: 0, filesKept: 0 };
-  const receipt = await sign(signedPurgeReceipt, { orderId, machineLabel: 'machine', ...none, ...counts }, device);
+  const receipt = await sign(
+    signedPurgeReceipt,
+    { orderId, machineLabel: 'machine', ...none, ...counts },
+    device,
+  );
   return new HubClient({ url }).call(deliverPurgeReceipt, { body: { receipt } });
 }

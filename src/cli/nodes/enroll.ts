@@ -33,11 +33,13 @@ export function defineEnrollment(nodes: Command): void {
   withSeedFlags(nodes.command('enroll <name>'))
     .description('Add a cache, and write its seed.env')
     .option('--site <site>', 'the office that it serves')
-    .action(async (name: string, { out, size, site, force }: SeedFlags & { site?: string }, command: Command) => {
-      const hub = await signedInHub();
-      const mint = () => hub.call(endpoints.enrollNode, { body: { name, site, size } });
-      printEnrolled(command, await saveSeedFile(out, { replace: force === true }, mint), out);
-    });
+    .action(
+      async (name: string, { out, size, site, force }: SeedFlags & { site?: string }, command: Command) => {
+        const hub = await signedInHub();
+        const mint = () => hub.call(endpoints.enrollNode, { body: { name, site, size } });
+        printEnrolled(command, await saveSeedFile(out, { replace: force === true }, mint), out);
+      },
+    );
 
   withSeedFlags(nodes.command('re-enroll <name>'))
     .description("Replace a cache's credential, keeping its name, pins and history")
@@ -45,7 +47,9 @@ export function defineEnrollment(nodes: Command): void {
       const hub = await signedInHub();
       await confirm(command, `Stop the present credential of the cache ${node}`);
       // The cache's own old file is about to be worthless, so replacing it needs no --force.
-      const id = (await hub.call(endpoints.listNodes)).find((each) => [each.id, each.name].includes(node))?.id;
+      const id = (await hub.call(endpoints.listNodes)).find((each) =>
+        [each.id, each.name].includes(node),
+      )?.id;
       const present = await readFile(out, 'utf8').catch(() => '');
       const replace = force === true || (id !== undefined && present.includes(`(${id})`));
       const mint = () => hub.call(endpoints.reEnrollNode, { params: { node }, body: { size } });
@@ -71,7 +75,9 @@ export function defineEnrollment(nodes: Command): void {
       const hub = await signedInHub();
       await confirm(command, `Revoke the cache ${node} and have it destroy its blocks`);
       printResult(command, await hub.call(endpoints.revokeNode, { params: { node } }), ({ changed }) =>
-        changed ? `Revoked ${node}. Follow its purge with office-cache revocations list.` : `${node} was already revoked.`,
+        changed
+          ? `Revoked ${node}. Follow its purge with office-cache revocations list.`
+          : `${node} was already revoked.`,
       );
     });
 }

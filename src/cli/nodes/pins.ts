@@ -15,7 +15,9 @@ export function definePins(nodes: Command): void {
     .action(async (node: string, body: endpoints.PinPlace, command: Command) => {
       const result = await (await signedInHub()).call(endpoints.pinOnNode, { params: { node }, body });
       printResult(command, result, ({ changed }) =>
-        changed ? `Pinned on ${node}. Follow it with office-cache nodes pins.` : `That was already pinned on ${node}.`,
+        changed
+          ? `Pinned on ${node}. Follow it with office-cache nodes pins.`
+          : `That was already pinned on ${node}.`,
       );
     });
 

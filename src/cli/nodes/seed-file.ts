@@ -16,7 +16,10 @@ export async function saveSeedFile(
   mint: () => Promise<Enrollment>,
 ): Promise<Enrollment> {
   if ((await stat(path).catch(() => undefined))?.isDirectory()) {
-    throw new Refusal('folder_unusable', `${path} is a folder. Give --out the name of a file, such as seed.env.`);
+    throw new Refusal(
+      'folder_unusable',
+      `${path} is a folder. Give --out the name of a file, such as seed.env.`,
+    );
   }
   const draft = replace ? `${path}.${randomUUID()}.tmp` : path;
   await using file = await create(draft, path);
@@ -46,7 +49,10 @@ async function create(draft: string, path: string): Promise<FileHandle> {
     return await open(draft, 'wx', 0o600);
   } catch (cause) {
     throw systemCode(cause) === 'EEXIST'
-      ? new Refusal('exists', `${path} exists, and may be another cache's. Choose another --out, or add --force.`)
+      ? new Refusal(
+          'exists',
+          `${path} exists, and may be another cache's. Choose another --out, or add --force.`,
+        )
       : new Refusal(
           'folder_unusable',
           `Cannot create ${path} (${systemCode(cause)}). Nothing was changed. Choose another --out.`,

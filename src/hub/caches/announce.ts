@@ -19,8 +19,10 @@ import { inSharedCommit } from './shared-commit.ts';
 import type { Node } from './tables.ts';
 import { recordUsage, slotsKeptMs } from './usage.ts';
 
-const usedElsewhere = 'This seed.env is in use on another machine, or the data folder that it was used with is gone.';
-const staleChallenge = (): Error => unverified('This announce answers a challenge that is used up.', { stale: true });
+const usedElsewhere =
+  'This seed.env is in use on another machine, or the data folder that it was used with is gone.';
+const staleChallenge = (): Error =>
+  unverified('This announce answers a challenge that is used up.', { stale: true });
 
 /** Checks and records an announce from the holder of `caller`'s credential, and gives the signed reply. */
 export async function acceptAnnounce(hub: Hub, caller: Node, signed: Signed, from: string): Promise<Signed> {
@@ -33,7 +35,9 @@ export async function acceptAnnounce(hub: Hub, caller: Node, signed: Signed, fro
 
   const node = caller.bound_at === null ? await bindKey(hub, caller, signer) : caller;
   const nextChallenge = newId('chl');
-  const recorded = await inSharedCommit(hub, (tx) => record(hub, tx, node, announce, { from, nextChallenge }));
+  const recorded = await inSharedCommit(hub, (tx) =>
+    record(hub, tx, node, announce, { from, nextChallenge }),
+  );
   if (!recorded) throw staleChallenge();
 
   const reply = {
@@ -59,9 +63,13 @@ function bindKey(hub: Hub, caller: Node, peerId: PeerId): Promise<Node> {
     if (node.bound_at !== null) throw node.peer_id === peerId ? staleChallenge() : unverified(usedElsewhere);
 
     const isNewKey = node.peer_id !== peerId;
-    const holder = await nodes.where((row) => row.and({ org_id: node.org_id, peer_id: peerId })).executeTakeFirst();
-    if (isNewKey && holder) throw unverified(`This machine's data folder belongs to the cache "${holder.name}".`);
-    if (isNewKey && node.peer_id !== null) await startSweep(hub, tx, source, { kind: 'cache', nodeId: node.id });
+    const holder = await nodes
+      .where((row) => row.and({ org_id: node.org_id, peer_id: peerId }))
+      .executeTakeFirst();
+    if (isNewKey && holder)
+      throw unverified(`This machine's data folder belongs to the cache "${holder.name}".`);
+    if (isNewKey && node.peer_id !== null)
+      await startSweep(hub, tx, source, { kind: 'cache', nodeId: node.id });
 
     const now = hub.clock.now();
     const approvedUnasked = (await readOrgSetting(tx, node.org_id, approveNodes)) ? null : now;

@@ -24,7 +24,14 @@ interface SeedOptions {
 
 function mint(hub: Hub, { id, name }: { id: string; name: string }, { hubUrl, size }: SeedOptions) {
   const { secret: credential, secretHash } = mintSecret('ocnode');
-  const seedEnv = seedEnvText({ id, name, hubUrl, hubKey: hub.key.peerId, credential, size: checkedSize(size) });
+  const seedEnv = seedEnvText({
+    id,
+    name,
+    hubUrl,
+    hubKey: hub.key.peerId,
+    credential,
+    size: checkedSize(size),
+  });
   return {
     columns: { credential_hash: secretHash, challenge: newId('chl'), bound_at: null, revoked_at: null },
     enrollment: { id, name, seedEnv },
@@ -42,7 +49,10 @@ export async function requireFreeName(tx: Db, orgId: string, name: string): Prom
     .where('revoked_at', 'is', null)
     .executeTakeFirst();
   if (taken) {
-    throw new Refusal('name_taken', `There is already a cache "${name}". Choose another name, or re-enroll that one.`);
+    throw new Refusal(
+      'name_taken',
+      `There is already a cache "${name}". Choose another name, or re-enroll that one.`,
+    );
   }
 }
 
@@ -80,7 +90,12 @@ export function enrollNode(
 }
 
 /** The old credential stops at once. The next announce shows whether the machine is the same. */
-export function reEnrollNode(hub: Hub, actor: Actor, nameOrId: string, seed: SeedOptions): Promise<Enrollment> {
+export function reEnrollNode(
+  hub: Hub,
+  actor: Actor,
+  nameOrId: string,
+  seed: SeedOptions,
+): Promise<Enrollment> {
   requireRole(actor, 'admin');
   return changeOrg(hub, actor.orgId, async (tx) => {
     await requireSeedNodes(tx, actor.orgId);
@@ -89,7 +104,10 @@ export function reEnrollNode(hub: Hub, actor: Actor, nameOrId: string, seed: See
     const { columns, enrollment } = mint(hub, node, seed);
     await tx.updateTable('nodes').set(columns).where('id', '=', node.id).execute();
     await raise(tx, node.id);
-    await recordEvent(hub, tx, actor, { kind: 'node.re_enrolled', summary: `Re-enrolled the cache ${node.name}` });
+    await recordEvent(hub, tx, actor, {
+      kind: 'node.re_enrolled',
+      summary: `Re-enrolled the cache ${node.name}`,
+    });
     return enrollment;
   });
 }
@@ -105,7 +123,8 @@ export function approveNode(
   return changeOrg(hub, actor.orgId, async (tx) => {
     const node = await requireNode(tx, actor.orgId, nameOrId);
     if (node.peer_id === null || node.bound_at === null) {
-      if (!(await readOrgSetting(tx, actor.orgId, approveNodes))) return { changed: false, fingerprint: null };
+      if (!(await readOrgSetting(tx, actor.orgId, approveNodes)))
+        return { changed: false, fingerprint: null };
       throw new Refusal(
         'invalid_state',
         `"${node.name}" has not announced yet, so it has no key to approve. Start it, then approve it.`,

@@ -32,7 +32,10 @@ export async function requireProjectForNode(
     .where((row) => row.and({ node_id: node.id, project_id: projectId }))
     .executeTakeFirst();
   if (pin || (grant !== undefined && (await isLiveGrant(hub, grant, projectId)))) return project;
-  throw new Refusal('forbidden', "A cache gets a project's data only for a pin, or against a reader's live grant.");
+  throw new Refusal(
+    'forbidden',
+    "A cache gets a project's data only for a pin, or against a reader's live grant.",
+  );
 }
 
 async function isLiveGrant(hub: Hub, signed: Signed, projectId: string): Promise<boolean> {

@@ -57,7 +57,11 @@ async function noteApplied(hub: Hub, node: ServingNode, claimed: number): Promis
 
 async function readOrders(hub: Hub, node: ServingNode, applied: Applied): Promise<Content> {
   const ledger = await readLedger(hub.db, node.org_id);
-  const { revocations, ...revocationProgress } = await revocationsAfter(hub, ledger, applied.revocationsApplied);
+  const { revocations, ...revocationProgress } = await revocationsAfter(
+    hub,
+    ledger,
+    applied.revocationsApplied,
+  );
   const { drops, dropsThrough } = await dropsAfter(hub.db, ledger, node.peer_id, applied.dropsApplied);
   const purges = await hub.db
     .selectFrom('sweep_devices')
@@ -77,7 +81,12 @@ async function readOrders(hub: Hub, node: ServingNode, applied: Applied): Promis
     purgeIds: purges.map(({ id }) => id),
   };
   // The two lists are left out of the tag, because they empty as soon as the node has applied them.
-  return { ...tagged, revocations, drops, tag: hash('sha256', hub.epoch + JSON.stringify(tagged), 'base64url') };
+  return {
+    ...tagged,
+    revocations,
+    drops,
+    tag: hash('sha256', hub.epoch + JSON.stringify(tagged), 'base64url'),
+  };
 }
 
 async function readPins(db: Db, nodeId: string): Promise<Pin[]> {

@@ -33,7 +33,14 @@ async function findPin(tx: Db, actor: Actor, nameOrId: string, place: PinPlace) 
   const path = folderOf(place.path);
   const pins = await tx.selectFrom('pins').selectAll().where('node_id', '=', node.id).execute();
   const pin = pins.find((each) => each.project_id === project.id && each.path === path);
-  return { node, project, path, pins, pin, label: `${placeName(project.name, path)} on the cache ${node.name}` };
+  return {
+    node,
+    project,
+    path,
+    pins,
+    pin,
+    label: `${placeName(project.name, path)} on the cache ${node.name}`,
+  };
 }
 
 /** Pinning again resumes warming that was canceled. */
@@ -71,12 +78,22 @@ export function pinOnNode(
         .execute();
     }
     await raise(tx, node.id);
-    await recordEvent(hub, tx, actor, { kind: 'node.pinned', project, audience: 'admins', summary: `Pinned ${label}` });
+    await recordEvent(hub, tx, actor, {
+      kind: 'node.pinned',
+      project,
+      audience: 'admins',
+      summary: `Pinned ${label}`,
+    });
     return { changed: true, id };
   });
 }
 
-export function unpinOnNode(hub: Hub, actor: Actor, nameOrId: string, place: PinPlace): Promise<{ changed: boolean }> {
+export function unpinOnNode(
+  hub: Hub,
+  actor: Actor,
+  nameOrId: string,
+  place: PinPlace,
+): Promise<{ changed: boolean }> {
   requireRole(actor, 'admin');
   return changeOrg(hub, actor.orgId, async (tx) => {
     const { node, project, pin, label } = await findPin(tx, actor, nameOrId, place);

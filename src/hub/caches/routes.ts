@@ -18,6 +18,10 @@ export function adminRoutes(api: Api): void {
     approveNode(hub, caller, params.node, body.fingerprint),
   );
   api.signedIn(endpoints.revokeNode, ({ hub, caller, params }) => revokeNode(hub, caller, params.node));
-  api.signedIn(endpoints.pinOnNode, ({ hub, caller, params, body }) => pinOnNode(hub, caller, params.node, body));
-  api.signedIn(endpoints.unpinOnNode, ({ hub, caller, params, body }) => unpinOnNode(hub, caller, params.node, body));
+  api.signedIn(endpoints.pinOnNode, ({ hub, caller, params, body }) =>
+    pinOnNode(hub, caller, params.node, body),
+  );
+  api.signedIn(endpoints.unpinOnNode, ({ hub, caller, params, body }) =>
+    unpinOnNode(hub, caller, params.node, body),
+  );
 }

@@ -1,6 +1,11 @@
 import { z } from 'zod';
 import { Refusal } from '../../protocol/refusal.ts';
-import { readOrgSetting, switchSchema, wholeNumberSchema, type OrgSetting } from '../accounts/org-settings.ts';
+import {
+  readOrgSetting,
+  switchSchema,
+  wholeNumberSchema,
+  type OrgSetting,
+} from '../accounts/org-settings.ts';
 import { raise } from '../core/signals.ts';
 import type { Db } from '../db/database.ts';
 import { fleetTopic } from './topics.ts';
@@ -30,7 +35,8 @@ function isTimeZone(name: string): boolean {
   if (knownTimeZones.has(name)) return true;
   try {
     // An offset such as +01:07 would split a usage slot between two days.
-    if (/^[+-]/.test(new Intl.DateTimeFormat('en-US', { timeZone: name }).resolvedOptions().timeZone)) return false;
+    if (/^[+-]/.test(new Intl.DateTimeFormat('en-US', { timeZone: name }).resolvedOptions().timeZone))
+      return false;
   } catch {
     return false;
   }

@@ -17,11 +17,21 @@ export interface Whereabouts {
 export async function cacheListFor(hub: Hub, grant: Grant, reader: Whereabouts): Promise<CacheList> {
   const { epoch, orgId, projectId, issuedAt } = grant;
   const entitled = await readOrgSetting(hub.db, orgId, seedNodes);
-  return { epoch, orgId, projectId, issuedAt, caches: entitled ? await likeliestCaches(hub, grant, reader) : [] };
+  return {
+    epoch,
+    orgId,
+    projectId,
+    issuedAt,
+    caches: entitled ? await likeliestCaches(hub, grant, reader) : [],
+  };
 }
 
 /** All the approved caches, or in a larger fleet those of the reader's own office first. */
-async function likeliestCaches(hub: Hub, { orgId, projectId }: Grant, reader: Whereabouts): Promise<ListedCache[]> {
+async function likeliestCaches(
+  hub: Hub,
+  { orgId, projectId }: Grant,
+  reader: Whereabouts,
+): Promise<ListedCache[]> {
   const now = hub.clock.now();
   const approved = hub.db.selectFrom('nodes').where('org_id', '=', orgId).where(isInService);
   const seen = sql<boolean>`peer_id in (${sql.join(['', ...(reader.nearby ?? [])])})`;

@@ -27,8 +27,14 @@ export const grants: Capability = {
   routes(api) {
     api.signedIn(endpoints.issueGrant, async ({ hub, caller, params, body, context }) => {
       const grant = await issueGrant(hub, requireDevice(caller), params.project, body.access);
-      const caches = await cacheListFor(hub, grant, { address: callerAddress(hub, context), nearby: body.nearby });
-      return { grant: await sign(signedGrant, grant, hub.key), caches: await sign(signedCacheList, caches, hub.key) };
+      const caches = await cacheListFor(hub, grant, {
+        address: callerAddress(hub, context),
+        nearby: body.nearby,
+      });
+      return {
+        grant: await sign(signedGrant, grant, hub.key),
+        caches: await sign(signedCacheList, caches, hub.key),
+      };
     });
     api.signedIn(endpoints.reportBypass, async ({ hub, caller, params, body, context }) => {
       await requireProject(hub.db, caller, params.project, 'read');

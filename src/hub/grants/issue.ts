@@ -14,7 +14,10 @@ export type DeviceActor = Actor & { device: NonNullable<Actor['device']> };
 export function requireDevice(actor: Actor): DeviceActor {
   const { device } = actor;
   if (device) return { ...actor, device };
-  throw new Refusal('invalid_request', "This call is for a workstation. Send the proof of its device's key with it.");
+  throw new Refusal(
+    'invalid_request',
+    "This call is for a workstation. Send the proof of its device's key with it.",
+  );
 }
 
 /**
@@ -54,12 +57,25 @@ export function issueGrant(hub: Hub, caller: DeviceActor, nameOrId: string, acce
           .where('grants.expires_at', '<', expiresAt),
       )
       .execute();
-    return { epoch: hub.epoch, orgId, projectId: project.id, userId, credentialId, device, access, issuedAt, expiresAt };
+    return {
+      epoch: hub.epoch,
+      orgId,
+      projectId: project.id,
+      userId,
+      credentialId,
+      device,
+      access,
+      issuedAt,
+      expiresAt,
+    };
   });
 }
 
 /** The caller was identified before the lock was taken, and may have been revoked or demoted since. */
-async function asOfNow(tx: Db, caller: DeviceActor): Promise<{ actor: DeviceActor; credentialEndsAt: number }> {
+async function asOfNow(
+  tx: Db,
+  caller: DeviceActor,
+): Promise<{ actor: DeviceActor; credentialEndsAt: number }> {
   const row = await tx
     .selectFrom('credentials')
     .innerJoin('users', 'users.id', 'credentials.user_id')
@@ -69,9 +85,15 @@ async function asOfNow(tx: Db, caller: DeviceActor): Promise<{ actor: DeviceActo
   const device = await tx
     .selectFrom('devices')
     .select('revoked_at')
-    .where((each) => each.and({ org_id: caller.orgId, peer_id: caller.device.peerId, user_id: caller.userId }))
+    .where((each) =>
+      each.and({ org_id: caller.orgId, peer_id: caller.device.peerId, user_id: caller.userId }),
+    )
     .executeTakeFirst();
-  if (row?.revoked_at !== null || device?.revoked_at !== null || (!caller.keyScope && row.removed_at !== null)) {
+  if (
+    row?.revoked_at !== null ||
+    device?.revoked_at !== null ||
+    (!caller.keyScope && row.removed_at !== null)
+  ) {
     throw new Refusal('credential_invalid', 'This credential or device was revoked. Sign in again.');
   }
   return {

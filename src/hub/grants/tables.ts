@@ -18,7 +18,14 @@ declare module '../db/database.ts' {
 export const migrations: Migrations = {
   async '065-grants'(db, { text, integer }) {
     await createTable(db, 'grants', {
-      columns: { org_id: text, project_id: text, device: text, credential_id: text, user_id: text, expires_at: integer },
+      columns: {
+        org_id: text,
+        project_id: text,
+        device: text,
+        credential_id: text,
+        user_id: text,
+        expires_at: integer,
+      },
       key: ['project_id', 'device', 'credential_id'],
       indexes: [['org_id', 'user_id']],
     });

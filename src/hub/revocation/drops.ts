@@ -18,7 +18,12 @@ export async function orderDrops(
   { id: project_id, org_id }: { id: string; org_id: string },
   ids: readonly BlockId[],
 ): Promise<void> {
-  const holder = await tx.selectFrom('node_keys').select('peer_id').where('project_id', '=', project_id).limit(1).executeTakeFirst();
+  const holder = await tx
+    .selectFrom('node_keys')
+    .select('peer_id')
+    .where('project_id', '=', project_id)
+    .limit(1)
+    .executeTakeFirst();
   if (!holder || ids.length === 0) return;
   const ledger = await readLedger(tx, org_id);
   let number = ledger.last_drop;
@@ -52,11 +57,16 @@ export async function dropsAfter(
     .limit(dropsPerOrders)
     .execute();
   return {
-    drops: rows.map(({ project_id, digests }) => ({ projectId: project_id, ids: idsOf(Buffer.from(digests)) })),
+    drops: rows.map(({ project_id, digests }) => ({
+      projectId: project_id,
+      ids: idsOf(Buffer.from(digests)),
+    })),
     dropsThrough: rows[dropsPerOrders - 1]?.number ?? last_drop,
   };
 }
 
 function idsOf(digests: Buffer): BlockId[] {
-  return Array.from({ length: digests.length / digestBytes }, (_, index) => readBlockId(digests, index * digestBytes));
+  return Array.from({ length: digests.length / digestBytes }, (_, index) =>
+    readBlockId(digests, index * digestBytes),
+  );
 }

@@ -5,7 +5,14 @@ export type Ledger = Tables['ledgers'];
 export async function readLedger(db: Db, orgId: string): Promise<Ledger> {
   const stored = await db.selectFrom('ledgers').selectAll().where('org_id', '=', orgId).executeTakeFirst();
   return (
-    stored ?? { org_id: orgId, last_issued_at: 0, last_expiry: 0, last_revoked_at: 0, last_revocation: 0, last_drop: 0 }
+    stored ?? {
+      org_id: orgId,
+      last_issued_at: 0,
+      last_expiry: 0,
+      last_revoked_at: 0,
+      last_revocation: 0,
+      last_drop: 0,
+    }
   );
 }
 

@@ -33,7 +33,11 @@ export function cacheParty({ peer_id, name }: { peer_id: string; name: string })
 async function identityOf(tx: Db, id: string): Promise<string> {
   const user = await tx.selectFrom('users').select(['name', 'email']).where('id', '=', id).executeTakeFirst();
   if (user) return user.name === user.email ? user.email : `${user.name} (${user.email})`;
-  const key = await tx.selectFrom('credentials').select('name').where('id', '=', id).executeTakeFirstOrThrow();
+  const key = await tx
+    .selectFrom('credentials')
+    .select('name')
+    .where('id', '=', id)
+    .executeTakeFirstOrThrow();
   return `the project key ${key.name}`;
 }
 
@@ -41,7 +45,10 @@ async function projectName(tx: Db, id: string): Promise<string> {
   return (await tx.selectFrom('projects').select('name').where('id', '=', id).executeTakeFirstOrThrow()).name;
 }
 
-async function workstations(tx: Db, match: { org_id: string; user_id?: string; peer_id?: string }): Promise<Party[]> {
+async function workstations(
+  tx: Db,
+  match: { org_id: string; user_id?: string; peer_id?: string },
+): Promise<Party[]> {
   const devices = await tx
     .selectFrom('devices')
     .select(['peer_id', 'user_id', 'label'])
@@ -51,7 +58,12 @@ async function workstations(tx: Db, match: { org_id: string; user_id?: string; p
     .execute();
   const parties = new Map<PeerId, Party>();
   for (const { peer_id, user_id, label } of devices) {
-    parties.set(peer_id, { peer_id, kind: 'workstation', name: label, identity: await identityOf(tx, user_id) });
+    parties.set(peer_id, {
+      peer_id,
+      kind: 'workstation',
+      name: label,
+      identity: await identityOf(tx, user_id),
+    });
   }
   return [...parties.values()];
 }
@@ -97,7 +109,10 @@ export async function planSweep(tx: Db, org_id: string, target: SweepTarget): Pr
         .select(['kind', 'name', 'user_id'])
         .where('id', '=', credentialId)
         .executeTakeFirstOrThrow();
-      const subject = kind === 'key' ? `the project key ${name}` : `the ${kind} ${name} of ${await identityOf(tx, user_id)}`;
+      const subject =
+        kind === 'key'
+          ? `the project key ${name}`
+          : `the ${kind} ${name} of ${await identityOf(tx, user_id)}`;
       return { subject, grants: { credentialId }, purges: [] };
     }
     case 'device': {

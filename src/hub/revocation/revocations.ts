@@ -16,7 +16,12 @@ export const revocationGraceMs = hourMs;
 export type RevokedGrants = Omit<Revocation, 'number' | 'at' | 'until'>;
 
 /** Ends the matching grants issued so far, at the hub and at every cache. Call it inside `changeOrg`. */
-export async function revokeGrants(hub: Hub, tx: Db, orgId: string, target: RevokedGrants): Promise<Revocation> {
+export async function revokeGrants(
+  hub: Hub,
+  tx: Db,
+  orgId: string,
+  target: RevokedGrants,
+): Promise<Revocation> {
   const ledger = await readLedger(tx, orgId);
   const number = ledger.last_revocation + 1;
   const at = Math.max(hub.clock.now(), ledger.last_issued_at, ledger.last_revoked_at);

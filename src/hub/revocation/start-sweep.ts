@@ -15,7 +15,12 @@ export const firstAttemptMs = 10 * secondMs;
  * Call it inside the `changeOrg` that takes the access away. When that commits, the grants are revoked, the
  * hub's copies of the keys are gone and the purge orders are on offer. A chore then follows the devices.
  */
-export async function startSweep(hub: Hub, tx: Db, source: EventSource, target: SweepTarget): Promise<string> {
+export async function startSweep(
+  hub: Hub,
+  tx: Db,
+  source: EventSource,
+  target: SweepTarget,
+): Promise<string> {
   const org_id = source.orgId;
   const { subject, grants, purges } = await planSweep(tx, org_id, target);
   const revocation = grants && (await revokeGrants(hub, tx, org_id, grants));
@@ -62,7 +67,11 @@ export async function startSweep(hub: Hub, tx: Db, source: EventSource, target: 
       .execute();
   }
 
-  await recordEvent(hub, tx, source, { kind: 'sweep.started', summary: `Began to revoke ${subject}`, detail: id });
+  await recordEvent(hub, tx, source, {
+    kind: 'sweep.started',
+    summary: `Began to revoke ${subject}`,
+    detail: id,
+  });
   hub.background.wake(sweepChoreName);
   return id;
 }

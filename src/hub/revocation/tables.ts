@@ -34,7 +34,13 @@ declare module '../db/database.ts' {
       writes_only: number;
     };
     /** `digests` is the blocks' digests, end to end. */
-    block_drops: { org_id: string; number: number; project_id: string; digests: Uint8Array; created_at: number };
+    block_drops: {
+      org_id: string;
+      number: number;
+      project_id: string;
+      digests: Uint8Array;
+      created_at: number;
+    };
     sweeps: {
       id: string;
       org_id: string;
