@@ -63,8 +63,9 @@ async function fromNpm() {
     `Putting Node ${pinnedNode} from npm's "node" package in .runtime. The system is not changed.`,
   );
   mkdirSync(runtimeFolder);
-  writeFileSync(join(runtimeFolder, 'package.json'), JSON.stringify({ dependencies: { node: pinnedNode } }));
   // That package's own script fetches the binary for this platform.
+  const manifest = { dependencies: { node: pinnedNode }, allowScripts: { node: true } };
+  writeFileSync(join(runtimeFolder, 'package.json'), JSON.stringify(manifest));
   await runNpm(process.execPath, runtimeFolder, ['install', '--ignore-scripts=false']);
   renameSync(join(runtimeFolder, 'node_modules', 'node', 'bin'), join(runtimeFolder, 'bin'));
 }

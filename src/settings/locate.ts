@@ -90,7 +90,7 @@ export function checkDataFolderPresent(settings: { dataDir: string; requireDataD
     if (systemCode(error) !== 'ENOENT') return; // Opening the folder will say what else is wrong.
   }
   throw new Refusal(
-    'failed',
+    'volume_missing',
     `The data folder ${settings.dataDir} is missing or empty, so its volume is probably not mounted. Nothing was created. Mount the volume; an installed service then starts by itself. To begin again on a new disk, run the installer with --data-dir, or unset SERVICE_REQUIRE_DATA_DIR.`,
   );
 }

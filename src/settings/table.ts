@@ -75,6 +75,12 @@ const table = {
     kind: 'secret',
     meaning: 'An S3 bucket for blocks, in place of the data folder.',
   },
+  SERVICE_SMTP_URL: {
+    for: ['hub'],
+    kind: 'secret',
+    meaning: 'The mail server, as smtp://USER:PASSWORD@HOST:587, or with smtps://.',
+  },
+  SERVICE_MAIL_FROM: { for: ['hub'], meaning: "The sender of the hub's mail." },
   SERVICE_LOG_LEVEL: {
     for: all,
     default: 'info',

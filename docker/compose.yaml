@@ -1,0 +1,27 @@
+# The cache. Save the file from enrollment as seed.env beside this one, then:  docker compose up -d --build
+name: office-cache
+
+services:
+  cache:
+    image: office-cache
+    build: { context: .., dockerfile: docker/Dockerfile }
+    container_name: office-cache
+    env_file: seed.env
+    volumes:
+      # For a bulk volume, put its folder in place of "data": see docs/install-nas.md.
+      - data:/data
+    # Multicast does not cross a bridge, so only on the host's network is the cache found by mDNS.
+    # To use a bridge all the same, set SERVICE_ADVERTISE to the host's LAN address in seed.env, so that readers
+    # learn it from the hub, and replace the next line with:  ports: ['7401:7401/udp', '7401:7401/tcp']
+    network_mode: host
+    restart: unless-stopped
+    read_only: true
+    tmpfs: [/tmp]
+    cap_drop: [ALL]
+    security_opt: ['no-new-privileges:true']
+    logging:
+      driver: json-file
+      options: { max-size: 10m, max-file: '3' }
+
+volumes:
+  data:
