@@ -11,6 +11,12 @@ import { copySqlite, openSqlite } from './db/sqlite.ts';
 
 export type StorageSettings = Pick<HubSettings, 'dataDir' | 'databaseUrl' | 's3Url'>;
 
+export const migrations: Migrations = Object.assign(
+  {},
+  coreMigrations,
+  ...capabilities.map((each) => each.migrations),
+);
+
 export const sqlitePath = (dataDir: string): string => join(dataDir, 'hub.db');
 
 // The PostgreSQL and S3 libraries are loaded only where they are configured.
@@ -28,11 +34,6 @@ export async function openBlobs({ dataDir, s3Url }: StorageSettings): Promise<Bl
 
 /** Creates or upgrades the schema. An embedded database is copied first, so that an upgrade can be rolled back. */
 export async function upgradeDatabase(settings: StorageSettings): Promise<void> {
-  const migrations: Migrations = Object.assign(
-    {},
-    coreMigrations,
-    ...capabilities.map((each) => each.migrations),
-  );
   const database = await openDatabase(settings, 'maintenance');
   await using db = database.db;
   await migrate(database, migrations, async (firstPending) => {

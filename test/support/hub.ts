@@ -24,7 +24,7 @@ export async function scratchHubSettings(): Promise<HubSettings> {
  * Its clock is a `ManualClock` unless another is given.
  */
 export async function startTestHub<C extends Clock = ManualClock>(
-  options: { clock?: C; settings?: Partial<HubSettings> } = {},
+  options: { clock?: C; settings?: Partial<HubSettings>; org?: string } = {},
 ) {
   const clock = options.clock ?? (new ManualClock() as unknown as C);
   const settings = { ...(await scratchHubSettings()), ...options.settings };
@@ -65,7 +65,7 @@ export async function startTestHub<C extends Clock = ManualClock>(
   /** Another organization. Gives its owner. */
   const addOrg = async (name: string) =>
     addUser(await insertOrg(hub.db, name, clock.now()), 'owner', `${name}-owner`);
-  const owner = await addOrg('acme');
+  const owner = await addOrg(options.org ?? 'acme');
 
   return {
     url,

@@ -1,0 +1,43 @@
+import { resolve } from 'node:path';
+import type { Command } from 'commander';
+import { formatBytes, formatCount } from '../../base/format.ts';
+import { backUp } from '../../hub/backup/back-up.ts';
+import { restore } from '../../hub/backup/restore.ts';
+import { note, printResult } from '../output.ts';
+import { hubCommand, loadHubSettings, type DataOption } from './open.ts';
+
+function failIfMissing(missing: string[], where: string): void {
+  if (missing.length === 0) return;
+  note(
+    `${where} lacks ${formatCount(missing.length, 'pack')}, such as ${missing[0]}. Run hub verify to name the files that they held.`,
+  );
+  process.exitCode = 1;
+}
+
+export function defineBackup(parent: Command): void {
+  hubCommand(parent, 'backup', 'Copy the hub, which may be running, with its files and its signing key')
+    .requiredOption('--out <dir>', 'a new folder, or an earlier backup of this hub to bring up to date')
+    .action(async (options: DataOption & { out: string }) => {
+      const result = await backUp(loadHubSettings(options).settings, resolve(options.out));
+      printResult(parent, result, ({ takenAt, bytesCopied }) => [
+        `Backed up the hub as of ${takenAt} to ${options.out}, copying ${formatBytes(bytesCopied)} of blocks.`,
+        "It holds every file and the hub's keys, unencrypted. Guard it as you do the hub.",
+      ]);
+      failIfMissing(result.missing, "The hub's storage");
+    });
+
+  hubCommand(parent, 'restore', 'Bring a backup back, into a new data folder or an empty database')
+    .requiredOption('--from <dir>', 'the folder that hub backup wrote')
+    .action(async (options: DataOption & { from: string }) => {
+      const result = await restore(loadHubSettings(options).settings, resolve(options.from));
+      const warning = `Revocations made since ${result.takenAt} are not in this backup and must be made again. Until then those people, devices, tokens, keys and caches have access again.`;
+      printResult(
+        parent,
+        { ...result, warning },
+        ({ orgs, takenAt }) =>
+          `Restored ${orgs.join(', ')} as of ${takenAt}. Start the hub at its old address.`,
+      );
+      note(warning);
+      failIfMissing(result.missing, 'The backup');
+    });
+}

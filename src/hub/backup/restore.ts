@@ -1,0 +1,71 @@
+import { chmod, copyFile, mkdir, mkdtempDisposable } from 'node:fs/promises';
+import { join } from 'node:path';
+import { Refusal } from '../../protocol/refusal.ts';
+import { copyTables } from '../db/copy-tables.ts';
+import type { Db } from '../db/database.ts';
+import { newId } from '../db/ids.ts';
+import { appliedMigrations, migrate } from '../db/migrate.ts';
+import { openSqlite } from '../db/sqlite.ts';
+import { migrations, openBlobs, openDatabase, upgradeDatabase, type StorageSettings } from '../storage.ts';
+import { BackupFolder } from './backup-folder.ts';
+import { copyPacks, packsOf } from './copy-packs.ts';
+
+export interface RestoreResult {
+  takenAt: string;
+  orgs: string[];
+  packs: number;
+  /** Packs that the backup lacks. */
+  missing: string[];
+}
+
+const orgNames = async (db: Db): Promise<string[]> =>
+  (await db.selectFrom('orgs').select('name').execute()).map(({ name }) => name);
+
+async function requireNoHub(db: Db): Promise<void> {
+  if ((await orgNames(db)).length === 0) return;
+  throw new Refusal(
+    'exists',
+    'There is already a hub there, and a restore overwrites none. Name a new data folder, or an empty database.',
+  );
+}
+
+/**
+ * Brings a backup back into empty storage of either kind, under a new epoch. The database goes last and in one
+ * transaction, so an interrupted restore leaves no hub and can be run again. The backup is only read.
+ */
+export async function restore(settings: StorageSettings, fromDir: string): Promise<RestoreResult> {
+  const folder = new BackupFolder(fromDir);
+  const takenAt = (await folder.readLabel())?.takenAt;
+  if (!takenAt)
+    throw new Refusal(
+      'folder_unusable',
+      `${fromDir} holds no finished backup. Name the folder that hub backup wrote.`,
+    );
+
+  await mkdir(settings.dataDir, { recursive: true, mode: 0o700 });
+  const target = await openDatabase(settings, 'maintenance');
+  await using targetDb = target.db;
+  if ((await appliedMigrations(target)).length > 0) await requireNoHub(targetDb);
+
+  await using scratch = await mkdtempDisposable(join(settings.dataDir, 'restoring-'));
+  const workingCopy = join(scratch.path, 'backup.db');
+  await copyFile(folder.databasePath, workingCopy);
+  await chmod(workingCopy, 0o600);
+  const source = openSqlite(workingCopy);
+  await using sourceDb = source.db;
+  await migrate(source, migrations);
+
+  const packs = await packsOf(sourceDb);
+  const { missing } = await copyPacks(packs, folder.blobs, await openBlobs(settings));
+  await upgradeDatabase(settings);
+  await targetDb.transaction().execute(async (tx) => {
+    await requireNoHub(tx);
+    await copyTables(source, tx);
+    await tx
+      .updateTable('hub_values')
+      .set({ value: newId('ep') })
+      .where('name', '=', 'epoch')
+      .execute();
+  });
+  return { takenAt, orgs: await orgNames(targetDb), packs: packs.size, missing };
+}
