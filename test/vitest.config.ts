@@ -13,7 +13,7 @@ export default defineConfig({
         test: {
           name: 'unit',
           include: ['test/**/*.test.ts'],
-          exclude: ['test/system/**'],
+          exclude: ['test/system/**', 'test/services/**'],
           testTimeout: 120_000,
           hookTimeout: 120_000,
         },
@@ -25,6 +25,17 @@ export default defineConfig({
           include: ['test/system/**/*.test.ts'],
           testTimeout: 300_000,
           hookTimeout: 600_000,
+        },
+      },
+      {
+        extends: true,
+        test: {
+          name: 'services',
+          // The hub's tests again, on PostgreSQL and S3.
+          include: ['test/hub/**/*.test.ts', 'test/services/**/*.test.ts'],
+          globalSetup: 'test/services/start-services.ts',
+          testTimeout: 180_000,
+          hookTimeout: 120_000,
         },
       },
     ],
