@@ -1,0 +1,290 @@
+import { join } from 'node:path';
+import type { Clock } from '../base/clock.ts';
+import { sum } from '../base/lists.ts';
+import type { Log } from '../base/log.ts';
+import { blockIdOf, digestOf, maxBlockBytes, type Block, type BlockId } from '../protocol/block.ts';
+import { Refusal } from '../protocol/refusal.ts';
+import { Appender, type Arrival } from './appender.ts';
+import type { DataFolder } from './data-folder.ts';
+import { Documents } from './documents.ts';
+import { Ghosts } from './ghosts.ts';
+import { locate, seek } from './lookup.ts';
+import { Mover } from './mover.ts';
+import { diskCostOf } from './pack.ts';
+import { Pins, type PinPass } from './pins.ts';
+import { costOf, PutQueue, type PutResult } from './put-queue.ts';
+import { Remover } from './remover.ts';
+import { Scrub, type ScrubResult, type ScrubStats } from './scrub.ts';
+import { seal, unseal, type KeyOf } from './seal.ts';
+import { digestIn, type Tally } from './segment-records.ts';
+import { SegmentSet } from './segment-set.ts';
+import type { HeldBlock, Segment } from './segment.ts';
+import { Space, type CacheSize } from './space.ts';
+import { Turns } from './turns.ts';
+import { sparingWarnings, type Warn } from './warnings.ts';
+import { Writer } from './writer.ts';
+
+export interface BlockStoreOptions {
+  folder: DataFolder;
+  size: CacheSize;
+  keyOf: KeyOf;
+  clock: Clock;
+  log: Log;
+  /** Whether the weekly scrub may run at that time. By default it always may. */
+  scrubHours?: (nowMs: number) => boolean;
+  /** The scrub has dropped a damaged block. It waits for this to fetch and put it again. */
+  onDamagedBlock?: (projectId: string, id: BlockId) => Promise<void>;
+  /** Blocks that may be pinned were lost, so pins should be walked again. */
+  onBlocksLost?: () => void;
+}
+
+export interface StoreStats {
+  capBytes: number;
+  diskBytes: number;
+  /** As of the last write. */
+  freeBytes: number;
+  liveBytes: number;
+  blocks: number;
+  pinnedBytes: number;
+  pinBudgetBytes: number;
+  /** Blocks evicted since the start. */
+  evictions: number;
+  /** Damaged blocks dropped since the start. */
+  repairs: number;
+  /** Damaged block files replaced since the start. */
+  filesRepaired: number;
+  cachingPaused: string | null;
+  scrub: ScrubStats;
+}
+
+export function openBlockStore(options: BlockStoreOptions): Promise<BlockStore> {
+  return BlockStore.open(options);
+}
+
+/** Sealed blocks by project and id, within a cap on disk. Any block that is not pinned may go at any time. */
+export class BlockStore {
+  readonly pins: Pins;
+  readonly documents: Documents;
+  readonly #options: BlockStoreOptions;
+  readonly #warn: Warn;
+  readonly #space: Space;
+  readonly #segments: SegmentSet;
+  readonly #writer: Writer;
+  readonly #remover: Remover;
+  readonly #scrub: Scrub;
+  readonly #queue = new PutQueue();
+  readonly #ghosts = new Ghosts();
+  /** Every change to a block file takes its turn here. Reads do not. */
+  readonly #changes = new Turns();
+  readonly #counters = { evictions: 0, repairs: 0, filesRepaired: 0 };
+  #loaded = false;
+  #closed: Promise<void> | undefined;
+
+  private constructor(options: BlockStoreOptions) {
+    const { folder, keyOf, clock, onBlocksLost = () => {} } = options;
+    const { path, state } = folder;
+    this.#options = options;
+    const warn = (this.#warn = sparingWarnings(options.log, clock));
+    const usedBytes = (): number => this.#segments.diskBytes + this.documents.diskBytes + state.diskBytes;
+    const space = (this.#space = new Space(path, options.size, usedBytes));
+    const segments = (this.#segments = new SegmentSet({
+      folder: join(path, 'blocks'),
+      state,
+      segmentBytes: () => space.segmentBytes,
+      onBroken: (segment, why) => this.#repair(segment, why),
+    }));
+    const shared = { state, keyOf, clock, warn, space, segments, queue: this.#queue, changes: this.#changes };
+    const pins = (this.pins = new Pins(shared));
+    const appender = new Appender(segments, space);
+    const mover = new Mover({
+      ...shared,
+      appender,
+      pins,
+      ghosts: this.#ghosts,
+      counters: this.#counters,
+      onBlocksLost,
+    });
+    this.#writer = new Writer({ ...shared, appender, pins, mover });
+    this.#remover = new Remover({ ...shared, pins, mover });
+    this.documents = new Documents({
+      ...shared,
+      folder: join(path, 'documents'),
+      makeRoom: (bytes) => this.#writer.makeRoom(bytes),
+    });
+    this.#scrub = new Scrub({
+      ...shared,
+      allowedAt: options.scrubHours ?? (() => true),
+      refetch: options.onDamagedBlock ?? (async () => {}),
+      dropDamaged: (segment, blocks) => this.#dropDamaged(segment, blocks),
+      repaired: () => this.#repaired(),
+    });
+  }
+
+  static async open(options: BlockStoreOptions): Promise<BlockStore> {
+    const store = new BlockStore(options);
+    await store.#space.measure();
+    await store.documents.load();
+    await store.#segments.load();
+    await store.#applyCap();
+    await store.#scrub.start();
+    return store;
+  }
+
+  /** Each block's bytes, checked by its tag, in a buffer that is the caller's. A damaged block is a miss. */
+  async read(projectId: string, ids: readonly BlockId[]): Promise<(Buffer | undefined)[]> {
+    const blocks: (Buffer | undefined)[] = ids.map(() => undefined);
+    const key = this.#options.keyOf(projectId);
+    if (!key) return blocks;
+    const queued = this.#queue.isEmpty ? [] : ids.map((id) => this.#queue.get(projectId, id));
+    const wanted: number[] = [];
+    ids.forEach((id, index) => {
+      const arrival = queued[index];
+      if (arrival) blocks[index] = unseal(key, digestOf(id), arrival.sealed);
+      else wanted.push(index);
+    });
+    const wantedIds = wanted.length === ids.length ? ids : wanted.map((index) => ids[index]!);
+    await seek(this.#segments, projectId, wantedIds, async (segment, found, keys, settle) => {
+      const damaged: HeldBlock[] = [];
+      await segment.visit(found, (place, sealed) => {
+        const bytes = unseal(key, digestIn(keys[place.index]!), sealed);
+        if (!bytes) return void damaged.push({ ...place, projectId, id: wantedIds[place.index]! });
+        blocks[wanted[place.index]!] = bytes;
+        segment.hits.add(place);
+        settle(place);
+      });
+      if (this.#dropDamaged(segment, damaged)) this.#options.onBlocksLost?.();
+    });
+    return blocks;
+  }
+
+  /** Reads no block and counts as no hit. */
+  async has(projectId: string, ids: readonly BlockId[]): Promise<boolean[]> {
+    const queued = ids.map((id) => this.#queue.get(projectId, id) !== undefined);
+    const locations = await locate(this.#segments, projectId, ids);
+    return locations.map((location, index) => location !== undefined || queued[index]!);
+  }
+
+  /**
+   * Blocks can be read at once, and are durable when this resolves to `stored`. The caller keeps its buffers.
+   * It rejects only for a caller's fault: bytes that do not match their id, or a project with no key.
+   */
+  async put(projectId: string, blocks: readonly Block[], pin?: PinPass): Promise<PutResult> {
+    const key = this.#options.keyOf(projectId);
+    if (!key) throw new Error(`Project ${projectId} has no key on this cache.`);
+    if (this.#closed) return 'paused';
+    if (!this.#queue.hasRoomFor(blocks.length, sum(blocks.map(({ bytes }) => bytes.length)))) return 'busy';
+    const fitting = pin ? this.#withinBudget(blocks, pin) : blocks;
+    const arrivals = fitting.map(({ id, bytes }): Arrival => {
+      if (bytes.length > maxBlockBytes || blockIdOf(bytes) !== id) {
+        throw new Refusal('cid_mismatch', `The bytes given as block ${id} do not match that id.`);
+      }
+      const sealed = seal(key, digestOf(id), bytes);
+      return { projectId, id, sealed, hits: 0, tier: pin ? 'pinned' : 'new', passes: pin ? [pin] : [] };
+    });
+    const stored = arrivals.length > 0 ? this.#queue.add(arrivals) : 'stored';
+    if (arrivals.length > 0) this.#writer.wake();
+    const result = await stored;
+    return result === 'stored' && fitting.length < blocks.length ? 'over_pin_budget' : result;
+  }
+
+  #withinBudget(blocks: readonly Block[], pin: PinPass): Block[] {
+    const queued = [...this.#queue].filter(({ tier }) => tier === 'pinned');
+    let left = this.pins.budgetLeftFor(pin) - sum(queued.map(costOf));
+    return blocks.filter(({ bytes }) => (left -= diskCostOf(bytes.length)) >= 0);
+  }
+
+  /** Give it readers' misses. It estimates how many of them a cache of twice the size would have hit. */
+  countMisses(_projectId: string, ids: readonly BlockId[]): number {
+    return sum(ids.map((id) => this.#ghosts.take(id)));
+  }
+
+  /** Removes blocks, pinned or not, durably, and counts those that were held. */
+  async drop(projectId: string, ids: readonly BlockId[]): Promise<Tally> {
+    if (ids.length === 0) return { blocks: 0, bytes: 0 };
+    return this.#remover.drop(projectId, ids).finally(() => this.#writer.wake());
+  }
+
+  /** Removes a project's blocks, documents and pins durably. Destroy its key too: sealed bytes can linger. */
+  async purge(projectId: string): Promise<Tally> {
+    await this.pins.removeProject(projectId);
+    await this.documents.removeProject(projectId);
+    return this.#remover.purge(projectId).finally(() => this.#writer.wake());
+  }
+
+  /** Resolves once the folder is within the new cap. */
+  async resize(size: CacheSize): Promise<void> {
+    this.#space.size = size;
+    await this.#applyCap();
+    await this.#writer.idle();
+  }
+
+  async #applyCap(): Promise<void> {
+    await this.#options.folder.state.reserve(
+      Math.floor(Math.min(this.#space.capBytes / 400, 4 * 1024 * 1024)),
+    );
+    await this.documents.fitCap();
+    await this.#space.measure();
+    this.#loaded = true;
+    this.#writer.wake();
+  }
+
+  /** Scrubs the whole store now. */
+  verify(): Promise<ScrubResult> {
+    return this.#scrub.verify();
+  }
+
+  /** From memory alone, so polling it lets a disk sleep. */
+  stats(): StoreStats {
+    const live = this.#segments.open.map((segment) => segment.live);
+    return {
+      capBytes: this.#space.capBytes,
+      diskBytes: this.#space.usedBytes,
+      freeBytes: this.#space.freeBytes,
+      liveBytes: sum(live.map(({ bytes }) => bytes)),
+      blocks: sum(live.map(({ blocks }) => blocks)),
+      pinnedBytes: this.pins.bytesHeld,
+      pinBudgetBytes: this.pins.budgetBytes,
+      ...this.#counters,
+      cachingPaused: this.#writer.paused ?? null,
+      scrub: this.#scrub.stats,
+    };
+  }
+
+  /** Resolves when the store has nothing left to write, check, repair or evict. */
+  async settled(): Promise<void> {
+    await this.#segments.swept();
+    await this.#repaired();
+  }
+
+  /** Close the data folder afterwards. Safe to call twice. */
+  close(): Promise<void> {
+    return (this.#closed ??= (async () => {
+      await Promise.all([this.#scrub.stop(), this.#writer.stop()]);
+      await this.#changes.take(() => this.#segments.close());
+    })());
+  }
+
+  async #repaired(): Promise<void> {
+    await this.#segments.checked();
+    await this.#writer.idle();
+    await this.#changes.take(async () => {});
+  }
+
+  /** Says whether any of them was pinned. */
+  #dropDamaged(segment: Segment, blocks: HeldBlock[]): boolean {
+    if (blocks.length === 0) return false;
+    const pinned = blocks.some((block) => this.pins.holds(segment, block));
+    this.#counters.repairs += this.#remover.dropDamaged(segment, blocks);
+    this.#warn('block', `Dropped a damaged block from ${segment.path}. If this goes on, check the disk.`);
+    return pinned;
+  }
+
+  #repair(segment: Segment, why: string): void {
+    this.#counters.filesRepaired += 1;
+    this.#warn(
+      'file',
+      `Replacing the block file ${segment.path} because ${why}. Blocks that are lost will be fetched again.`,
+    );
+    if (this.#loaded) this.#writer.wake();
+  }
+}

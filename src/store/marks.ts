@@ -1,0 +1,63 @@
+import type { Place } from './pack.ts';
+
+/** A set of one segment's blocks at a bit each, and the sum of their lengths. */
+export class Marks {
+  #bits = new Uint8Array();
+  bytes = 0;
+  count = 0;
+
+  has({ ordinal }: Place): boolean {
+    return ((this.#bits[ordinal >>> 3] ?? 0) & (1 << (ordinal & 7))) !== 0;
+  }
+
+  /** Says whether the block was not yet in the set. */
+  add(place: Place): boolean {
+    if (this.has(place)) return false;
+    const index = place.ordinal >>> 3;
+    if (index >= this.#bits.length) {
+      const grown = new Uint8Array(Math.ceil(index * 1.25) + 64);
+      grown.set(this.#bits);
+      this.#bits = grown;
+    }
+    this.#flip(place, 1);
+    return true;
+  }
+
+  delete(place: Place): void {
+    if (this.has(place)) this.#flip(place, -1);
+  }
+
+  #flip({ ordinal, length }: Place, sign: number): void {
+    this.#bits[ordinal >>> 3]! ^= 1 << (ordinal & 7);
+    this.bytes += sign * length;
+    this.count += sign;
+  }
+}
+
+/** How often each block of a segment was read, up to three times. Memory only: a hit writes nothing. */
+export class Hits {
+  readonly #atLeast = [new Marks(), new Marks(), new Marks()];
+
+  add(place: Place): void {
+    for (const marks of this.#atLeast) if (marks.add(place)) return;
+  }
+
+  of(place: Place): number {
+    return this.#atLeast.filter((marks) => marks.has(place)).length;
+  }
+
+  /** The bytes of the blocks that were read at least `times` times. */
+  bytesRead(times: number): number {
+    return this.#atLeast[times - 1]?.bytes ?? 0;
+  }
+
+  /** Takes one hit from every block. */
+  decay(): void {
+    this.#atLeast.shift();
+    this.#atLeast.push(new Marks());
+  }
+
+  delete(place: Place): void {
+    for (const marks of this.#atLeast) marks.delete(place);
+  }
+}

@@ -1,0 +1,150 @@
+import type { Appender, Arrival } from './appender.ts';
+import type { Retirement } from './eviction.ts';
+import type { Ghosts } from './ghosts.ts';
+import type { Pins } from './pins.ts';
+import { salvage } from './salvage.ts';
+import type { KeyOf } from './seal.ts';
+import type { Tier } from './segment-records.ts';
+import type { SegmentSet } from './segment-set.ts';
+import type { HeldBlock, Segment } from './segment.ts';
+import type { Space } from './space.ts';
+import type { Turns } from './turns.ts';
+
+interface Parts {
+  segments: SegmentSet;
+  appender: Appender;
+  pins: Pins;
+  space: Space;
+  ghosts: Ghosts;
+  changes: Turns;
+  keyOf: KeyOf;
+  counters: { evictions: number };
+  onBlocksLost: () => void;
+}
+
+/** One step holds this much in memory, and keeps other changes waiting. */
+const stepBytes = 8 * 1024 * 1024;
+const stepBlocks = 8192;
+
+/** Empties segments. Each job yields between its steps, so that other changes can have their turn. */
+export class Mover {
+  readonly #parts: Parts;
+
+  constructor(parts: Parts) {
+    this.#parts = parts;
+  }
+
+  /** Moves the blocks that are to stay and deletes the segment. A block is durable in its new place first. */
+  async *retire(retirement: Retirement): AsyncGenerator<void> {
+    const { segments, changes } = this.#parts;
+    const { segment } = retirement;
+    const progress = { ...retirement, nextPack: 0 };
+    segment.takesBlocks = false;
+    while (segment.status === 'open') {
+      await changes.take(() => segments.attempt(segment, () => this.#step(progress)));
+      yield;
+    }
+  }
+
+  /** Deletes a segment with all that it holds. Call it only while holding the turn to change. */
+  async discard(segment: Segment): Promise<void> {
+    const { segments, pins, counters, onBlocksLost } = this.#parts;
+    const pinsLost = pins.bytesIn(segment) > 0;
+    counters.evictions += segment.live.blocks;
+    await segments.delete(segment);
+    if (pinsLost) onBlocksLost();
+  }
+
+  async #step(progress: Retirement & { nextPack: number }): Promise<void> {
+    const { segments, appender, pins, ghosts, space, counters } = this.#parts;
+    const { segment } = progress;
+    const { kept, evicted } = await this.#choose(progress);
+    const arrivals: Arrival[] = [];
+    await segment.visit([...kept.keys()], (block, sealed) => {
+      arrivals.push(this.#arrival(segment, block, kept.get(block)!, Buffer.from(sealed)));
+    });
+    await appender.add(arrivals, segment);
+    segments.moves += 1;
+    const pinsLost = evicted.some((block) => pins.holds(segment, block));
+    const passed = [...kept.keys(), ...evicted];
+    if (progress.nextPack >= segment.summary.packs) await segments.delete(segment);
+    else {
+      await segment.remove(passed);
+      for (const block of passed) pins.forget(segment, block);
+    }
+    counters.evictions += evicted.length;
+    const { roomBytes } = space;
+    for (const { id, length } of evicted) ghosts.add(id, length, roomBytes);
+    if (pinsLost) this.#parts.onBlocksLost();
+  }
+
+  async #choose(
+    progress: Retirement & { nextPack: number },
+  ): Promise<{ kept: Map<HeldBlock, Tier>; evicted: HeldBlock[] }> {
+    const { segment } = progress;
+    const kept = new Map<HeldBlock, Tier>();
+    const evicted: HeldBlock[] = [];
+    let keptBytes = 0;
+    while (progress.nextPack < segment.summary.packs && kept.size + evicted.length < stepBlocks) {
+      const { blocks, nextPack } = await segment.list(progress.nextPack);
+      progress.nextPack = nextPack;
+      for (const [index, block] of blocks.entries()) {
+        if (keptBytes >= stepBytes && block.pack !== blocks[index - 1]?.pack) {
+          progress.nextPack = block.pack;
+          return { kept, evicted };
+        }
+        const tier = block.length <= progress.mostBytes ? this.#nextTier(progress, block) : undefined;
+        if (!tier) evicted.push(block);
+        else {
+          kept.set(block, tier);
+          keptBytes += block.length;
+          progress.mostBytes -= block.length;
+        }
+      }
+    }
+    return { kept, evicted };
+  }
+
+  #nextTier({ segment, hitsNeeded, restShare }: Retirement, block: HeldBlock): Tier | undefined {
+    if (this.#parts.pins.holds(segment, block)) return 'pinned';
+    if (segment.hits.of(block) >= hitsNeeded) return 'hot';
+    if (block.ordinal < (1 - restShare) * segment.summary.written.blocks) return undefined;
+    return segment.summary.tier === 'hot' ? 'hot' : 'new';
+  }
+
+  #arrival(segment: Segment, block: HeldBlock, tier: Tier, sealed: Buffer): Arrival {
+    const hits = Math.max(0, segment.hits.of(block) - (tier === 'hot' ? 1 : 0));
+    return {
+      projectId: block.projectId,
+      id: block.id,
+      sealed,
+      tier,
+      hits,
+      passes: this.#parts.pins.passesHolding(segment, block),
+    };
+  }
+
+  /** Moves what is still good out of a broken file, while the disk has room for it, and deletes the file. */
+  async *rescue(segment: Segment): AsyncGenerator<void> {
+    const { segments, appender, pins, space, changes, keyOf } = this.#parts;
+    const mayRescue = (): boolean => !segments.isPruned(segment) && !space.shortage;
+    for await (const blocks of mayRescue() ? salvage(segment.path, keyOf) : []) {
+      const arrivals = blocks.map((block) =>
+        this.#arrival(segment, block, pins.holds(segment, block) ? 'pinned' : 'new', block.sealed),
+      );
+      const moved = await changes.take(
+        async () =>
+          mayRescue() &&
+          appender.add(arrivals).then(
+            () => true,
+            () => false,
+          ),
+      );
+      if (!moved) break;
+      segments.moves += 1;
+      yield;
+    }
+    await changes.take(() => segments.delete(segment));
+    this.#parts.onBlocksLost();
+  }
+}

@@ -1,0 +1,149 @@
+import { createSecretKey, randomBytes } from 'node:crypto';
+import { globSync, readFileSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { blockIdOf } from '../../src/protocol/block.ts';
+import {
+  blockFiles,
+  folderBytes,
+  hitShare,
+  idsOf,
+  KiB,
+  makeBlocks,
+  MiB,
+  putAll,
+  startStore,
+} from '../support/store.ts';
+
+test('serves blocks of every size at once and after a restart, to their own project only', async () => {
+  const { store, restart } = await startStore(64 * MiB);
+  const blocks = [4, 100, 4 * KiB, 65 * KiB, MiB].flatMap((length) => makeBlocks(`${length}`, 5, length));
+  const stored = store.put('p', blocks);
+  expect(await hitShare(store, blocks)).toBe(1);
+  expect(await stored).toBe('stored');
+
+  const again = (await restart()).store;
+  expect(await hitShare(again, blocks)).toBe(1);
+  expect(await hitShare(again, blocks, 'other')).toBe(0);
+  expect(await again.has('p', [blocks[0]!.id, blockIdOf(Buffer.of(1))])).toEqual([true, false]);
+  expect(again.stats()).toMatchObject({
+    blocks: 25,
+    liveBytes: 5 * (104 + 69 * KiB + MiB),
+    filesRepaired: 0,
+  });
+});
+
+test('stores a block once, however often it is put', async () => {
+  const { store } = await startStore(64 * MiB);
+  const blocks = makeBlocks('a', 3000, KiB);
+  await Promise.all([store.put('p', [...blocks, ...blocks]), store.put('p', blocks)]);
+  await putAll(store, blocks);
+  expect(store.stats().blocks).toBe(3000);
+  expect(await hitShare(store, blocks)).toBe(1);
+});
+
+test('never stores bytes that do not match their id', async () => {
+  const { store } = await startStore(64 * MiB);
+  const [right, wrong] = makeBlocks('a', 2, KiB);
+  await expect(store.put('p', [{ id: right!.id, bytes: wrong!.bytes }])).rejects.toMatchObject({
+    code: 'cid_mismatch',
+  });
+  expect(await store.has('p', [right!.id])).toEqual([false]);
+});
+
+test('refuses a put at once when 64 MiB is waiting for the disk', async () => {
+  const { store } = await startStore(64 * MiB);
+  const blocks = makeBlocks('a', 1, MiB);
+  const results = await Promise.all(Array.from({ length: 66 }, () => store.put('p', blocks)));
+  expect(results.indexOf('busy')).toBe(63);
+  expect(await store.put('p', blocks)).toBe('stored');
+});
+
+test('leaves no content in the clear, and opens nothing under another key', async () => {
+  const { store, path, stop } = await startStore(64 * MiB);
+  const bytes = Buffer.from('the secret plan '.repeat(500));
+  await store.put('p', [{ id: blockIdOf(bytes), bytes }]);
+  expect(await store.documents.write('p', 'listing', bytes)).toBe(true);
+  await stop();
+  const files = globSync(join(path, '**')).filter((file) => statSync(file).isFile());
+  expect(files.filter((file) => readFileSync(file).includes('secret plan'))).toEqual([]);
+
+  const key = createSecretKey(randomBytes(32));
+  const other = await startStore(64 * MiB, { path, keyOf: () => key });
+  expect(await other.store.read('p', [blockIdOf(bytes)])).toEqual([undefined]);
+  expect(await other.store.documents.read('p', 'listing')).toBeUndefined();
+});
+
+test('drops single blocks for good, and counts those that it held', async () => {
+  const { store, restart } = await startStore(64 * MiB);
+  const blocks = makeBlocks('a', 100, 4 * KiB);
+  await putAll(store, blocks.slice(0, 90));
+  await putAll(store, blocks, 'other');
+  expect(await store.drop('p', idsOf([...blocks.slice(80), blocks[80]!]))).toEqual({
+    blocks: 10,
+    bytes: 40 * KiB,
+  });
+  const again = (await restart()).store;
+  expect(await hitShare(again, blocks)).toBe(0.8);
+  expect(await hitShare(again, blocks, 'other')).toBe(1);
+});
+
+test('purges one project with true counts and gives its space back, while another is read', async () => {
+  const { store, path, restart } = await startStore(32 * MiB);
+  const [gone, kept] = [makeBlocks('gone', 4000, 4 * KiB), makeBlocks('kept', 1000, 4 * KiB)];
+  for (let at = 0; at < 1000; at += 50) {
+    await putAll(store, gone.slice(at * 4, (at + 50) * 4), 'gone');
+    await putAll(store, kept.slice(at, at + 50));
+  }
+  await store.documents.write('gone', 'listing', Buffer.of(1));
+  let done = false;
+  const purged = store.purge('gone').then((tally) => store.settled().then(() => ((done = true), tally)));
+  while (!done) expect(await hitShare(store, kept)).toBe(1);
+
+  expect(await purged).toEqual({ blocks: 4000, bytes: 4000 * 4 * KiB });
+  expect(folderBytes(path)).toBeLessThan(7 * MiB);
+  const again = (await restart()).store;
+  expect(again.stats().blocks).toBe(1000);
+  expect(again.documents.names('gone')).toEqual([]);
+  expect(await again.purge('gone')).toEqual({ blocks: 0, bytes: 0 });
+});
+
+test('a purge also takes the blocks that were waiting for the disk, and the project can come back', async () => {
+  const { store } = await startStore(32 * MiB);
+  await putAll(store, makeBlocks('kept', 500, 4 * KiB), 'other');
+  const blocks = makeBlocks('a', 2000, 4 * KiB);
+  await putAll(store, blocks.slice(0, 10));
+  await Promise.all([store.put('p', blocks), store.purge('p')]);
+  expect(await hitShare(store, blocks)).toBe(0);
+  await putAll(store, blocks.slice(5, 25));
+  expect(await hitShare(store, blocks)).toBe(0.01);
+});
+
+test('a hit changes no file', async () => {
+  const { store, path } = await startStore(32 * MiB);
+  const blocks = makeBlocks('a', 500, 4 * KiB);
+  await putAll(store, blocks);
+  await store.settled();
+  const times = () => globSync(join(path, '**')).map((file) => [file, statSync(file).ctimeMs]);
+  const before = times();
+  expect(await hitShare(store, blocks)).toBe(1);
+  await store.settled();
+  expect(blockFiles(path)).not.toEqual([]);
+  expect(times()).toEqual(before);
+});
+
+test('documents outlast eviction and a restart, count against the cap, and keep to a tenth of it', async () => {
+  const { store, path, restart } = await startStore(16 * MiB);
+  const listing = randomBytes(MiB);
+  await putAll(store, makeBlocks('a', 256, 64 * KiB));
+  expect(await store.documents.write('p', '../ü/1', listing)).toBe(true);
+  expect(await store.documents.write('p', 'second', listing)).toBe(false);
+  await putAll(store, makeBlocks('b', 256, 64 * KiB));
+  expect(folderBytes(path)).toBeLessThanOrEqual(16.1 * MiB);
+
+  const again = await restart();
+  expect(again.store.documents.names('p')).toEqual(['../ü/1']);
+  expect((await again.store.documents.read('p', '../ü/1'))?.equals(listing)).toBe(true);
+  await again.store.documents.remove('p', '../ü/1');
+  expect(await again.store.documents.read('p', '../ü/1')).toBeUndefined();
+});
