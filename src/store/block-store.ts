@@ -12,7 +12,7 @@ import { locate, seek } from './lookup.ts';
 import { Mover } from './mover.ts';
 import { diskCostOf } from './pack.ts';
 import { Pins, type PinPass } from './pins.ts';
-import { costOf, PutQueue, type PutResult } from './put-queue.ts';
+import { PutQueue, type PutResult } from './put-queue.ts';
 import { Remover } from './remover.ts';
 import { Scrub, type ScrubResult, type ScrubStats } from './scrub.ts';
 import { seal, unseal, type KeyOf } from './seal.ts';
@@ -188,14 +188,13 @@ export class BlockStore {
   }
 
   #withinBudget(blocks: readonly Block[], pin: PinPass): Block[] {
-    const queued = [...this.#queue].filter(({ tier }) => tier === 'pinned');
-    let left = this.pins.budgetLeftFor(pin) - sum(queued.map(costOf));
+    let left = this.pins.budgetLeftFor(pin) - this.#queue.pinnedCost;
     return blocks.filter(({ bytes }) => (left -= diskCostOf(bytes.length)) >= 0);
   }
 
   /** Give it readers' misses. It estimates how many of them a cache of twice the size would have hit. */
-  countMisses(_projectId: string, ids: readonly BlockId[]): number {
-    return sum(ids.map((id) => this.#ghosts.take(id)));
+  countMisses(projectId: string, ids: readonly BlockId[]): number {
+    return sum(ids.map((id) => this.#ghosts.take(projectId, id)));
   }
 
   /** Removes blocks, pinned or not, durably, and counts those that were held. */

@@ -1,4 +1,6 @@
+import { crc32 } from 'node:zlib';
 import type { BlockId } from '../protocol/block.ts';
+import type { HeldBlock } from './segment.ts';
 
 const mostGhosts = 8192;
 
@@ -12,8 +14,8 @@ export class Ghosts {
   #bytes = 0;
   #weight = 1;
 
-  add(id: BlockId, length: number, cacheBytes: number): void {
-    const name = nameOf(id);
+  add({ projectId, id, length }: HeldBlock, cacheBytes: number): void {
+    const name = nameOf(projectId, id);
     if (name % this.#weight !== 0) return;
     this.#delete(name);
     this.#lengths.set(name, length);
@@ -29,8 +31,8 @@ export class Ghosts {
   }
 
   /** How many misses this one stands for that the larger cache would have hit. A ghost counts once. */
-  take(id: BlockId): number {
-    return this.#delete(nameOf(id)) ? this.#weight : 0;
+  take(projectId: string, id: BlockId): number {
+    return this.#delete(nameOf(projectId, id)) ? this.#weight : 0;
   }
 
   #delete(name: number): boolean {
@@ -39,6 +41,6 @@ export class Ghosts {
   }
 }
 
-function nameOf(id: BlockId): number {
-  return Number.parseInt(id.slice(-12), 16);
+function nameOf(projectId: string, id: BlockId): number {
+  return Number.parseInt(id.slice(-12), 16) + crc32(projectId);
 }

@@ -117,7 +117,10 @@ class Walk {
   /** Returns the position in the file of a value that has pages of its own. */
   #checkValue(node: Buffer, valueAt: number): number | undefined {
     const [size, flags] = [node.readUInt32LE(0), node.readUInt16LE(nodeAt.flags)];
-    if (flags === 0) return void expect(valueAt + size <= node.length);
+    if (flags === 0) {
+      expect(valueAt + size <= node.length);
+      return undefined;
+    }
     const [first, pages] = [number64(node, valueAt), number64(node, valueAt + 16)];
     const position = first * this.#pageSize + pageAt.body;
     expect(flags === bigDataFlag && size <= largestValueBytes && position + size <= this.#fileBytes);

@@ -74,7 +74,7 @@ export class Mover {
     }
     counters.evictions += evicted.length;
     const { roomBytes } = space;
-    for (const { id, length } of evicted) ghosts.add(id, length, roomBytes);
+    for (const block of evicted) ghosts.add(block, roomBytes);
     if (pinsLost) this.#parts.onBlocksLost();
   }
 

@@ -24,6 +24,8 @@ export class PutQueue {
   #puts: Put[] = [];
   readonly #byName = new Map<string, Arrival>();
   #bytes = 0;
+  /** The disk space that the queued blocks of pins will take. */
+  pinnedCost = 0;
 
   get isEmpty(): boolean {
     return this.#puts.length === 0;
@@ -37,7 +39,7 @@ export class PutQueue {
     return this.#byName.size === 0 ? undefined : this.#byName.get(id + projectId);
   }
 
-  *[Symbol.iterator](): Generator<Arrival> {
+  *#waiting(): Generator<Arrival> {
     for (const { arrivals, done } of this.#puts)
       for (let index = done; index < arrivals.length; index++) yield arrivals[index]!;
   }
@@ -45,7 +47,7 @@ export class PutQueue {
   add(arrivals: Arrival[]): Promise<PutResult> {
     for (const arrival of arrivals) {
       this.#byName.set(arrival.id + arrival.projectId, arrival);
-      this.#bytes += entryBytes + plainLength(arrival);
+      this.#count(arrival, 1);
     }
     return new Promise((resolve) => this.#puts.push({ arrivals, done: 0, resolve }));
   }
@@ -53,7 +55,7 @@ export class PutQueue {
   /** The oldest blocks, up to `bytes` of disk but at least one. They stay queued until `finish`. */
   peek(bytes: number): Arrival[] {
     const batch: Arrival[] = [];
-    for (const arrival of this) {
+    for (const arrival of this.#waiting()) {
       bytes -= costOf(arrival);
       if (batch.length === mostBlocksPerCommit || (bytes < 0 && batch.length > 0)) break;
       batch.push(arrival);
@@ -86,6 +88,11 @@ export class PutQueue {
   #forget(arrival: Arrival): void {
     const name = arrival.id + arrival.projectId;
     if (this.#byName.get(name) === arrival) this.#byName.delete(name);
-    this.#bytes -= entryBytes + plainLength(arrival);
+    this.#count(arrival, -1);
+  }
+
+  #count(arrival: Arrival, sign: number): void {
+    this.#bytes += sign * (entryBytes + plainLength(arrival));
+    if (arrival.tier === 'pinned') this.pinnedCost += sign * costOf(arrival);
   }
 }

@@ -125,7 +125,10 @@ export class SegmentSet {
     segment.status = 'checking';
     const check = this.#checkTurns.take(async () => {
       await segment.close();
-      if (!knownBroken && (await this.#reopen(segment))) return void this.moves++;
+      if (!knownBroken && (await this.#reopen(segment))) {
+        this.moves += 1;
+        return;
+      }
       await segment.close();
       segment.status = 'broken';
       this.#parts.onBroken(segment, why);

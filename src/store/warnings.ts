@@ -8,7 +8,10 @@ export function sparingWarnings(log: Log, clock: Clock): Warn {
   const kinds = new Map<string, { at: number; leftOut: number }>();
   return (kind, message) => {
     const last = kinds.get(kind);
-    if (last && clock.monotonic() - last.at < hourMs) return void last.leftOut++;
+    if (last && clock.monotonic() - last.at < hourMs) {
+      last.leftOut += 1;
+      return;
+    }
     log.warn(last?.leftOut ? { repeats: last.leftOut } : {}, message);
     kinds.set(kind, { at: clock.monotonic(), leftOut: 0 });
   };
