@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { defineBackup } from './hub/backup.ts';
 import { defineInit } from './hub/init.ts';
 import { defineLinks } from './hub/links.ts';
 import { defineOrg } from './hub/org.ts';
@@ -9,4 +10,5 @@ export function define(command: Command): void {
   defineRun(command);
   defineLinks(command);
   defineOrg(command);
+  defineBackup(command);
 }

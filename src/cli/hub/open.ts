@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { resolve } from 'node:path';
 import type { Command } from 'commander';
 import { systemClock } from '../../base/clock.ts';
 import { systemCode } from '../../base/errors.ts';
@@ -8,6 +8,7 @@ import type { Hub } from '../../hub/core/hub.ts';
 import type { HubSettings } from '../../hub/core/settings.ts';
 import { parseSender, parseSmtpUrl } from '../../hub/notifications/mail-settings.ts';
 import { closeHub, openHub } from '../../hub/open-hub.ts';
+import { sqlitePath } from '../../hub/storage.ts';
 import { Refusal } from '../../protocol/refusal.ts';
 import { readCommonSettings } from '../../settings/common.ts';
 import { applyNetworkSettings } from '../../settings/network.ts';
@@ -30,8 +31,10 @@ export function hubCommand(parent: Command, name: string, description: string): 
 export function loadHubSettings({ data }: DataOption): { settings: HubSettings; log: Log } {
   const reader = SettingsReader.ofEnvironment();
   const { logLevel, network } = readCommonSettings(reader);
-  const smtpUrl = process.env.SERVICE_SMTP_URL && parseSmtpUrl(process.env.SERVICE_SMTP_URL);
-  const from = process.env.SERVICE_MAIL_FROM && parseSender(process.env.SERVICE_MAIL_FROM);
+  const smtpUrl = reader.optional('SERVICE_SMTP_URL', parseSmtpUrl);
+  const from = reader.optional('SERVICE_MAIL_FROM', parseSender);
+  if (smtpUrl && !from)
+    reader.report('SERVICE_MAIL_FROM', 'Mail needs a sender. Set it to an address such as hub@example.com.');
   const settings: HubSettings = {
     dataDir: resolve(data),
     databaseUrl: reader.optional('SERVICE_DATABASE_URL', parseDatabaseUrl),
@@ -55,7 +58,7 @@ export async function withHub<T>(
 ): Promise<T> {
   const loaded = loadHubSettings(options);
   const settings = { ...loaded.settings, ...options.settings };
-  const embeddedMissing = !settings.databaseUrl && !existsSync(join(settings.dataDir, 'hub.db'));
+  const embeddedMissing = !settings.databaseUrl && !existsSync(sqlitePath(settings.dataDir));
   if (embeddedMissing && !options.create) throw noHub(settings);
 
   const hub = await openHub(settings, { clock: systemClock, log: loaded.log }).catch((error: unknown) => {

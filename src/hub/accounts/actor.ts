@@ -24,6 +24,11 @@ export function hasRole(role: Role, atLeast: Role): boolean {
   return roleSchema.options.indexOf(role) <= roleSchema.options.indexOf(atLeast);
 }
 
+/** Nobody hands out, or acts on someone of, a role above their own. */
+export function requireRank(actor: Actor, role: Role): void {
+  requireRole(actor, hasRole(role, 'owner') ? 'owner' : 'admin');
+}
+
 /** Refuses anyone below `atLeast`, and any project key. */
 export function requireRole(actor: Actor, atLeast: Role): void {
   if (actor.keyScope) {

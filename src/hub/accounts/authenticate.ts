@@ -90,7 +90,8 @@ type Device = NonNullable<Actor['device']>;
 
 async function provenDevice(credential: Credential, token: string, proof: string): Promise<Device> {
   const opened = await verifyAnySigner(signedDeviceProof, proof).catch(() => undefined);
-  const signedInAs = credential.device_peer_id ?? opened?.signer;
+  // A browser's session has no device, and so can never hold a grant.
+  const signedInAs = credential.kind === 'session' ? credential.device_peer_id : opened?.signer;
   if (opened?.value.tokenBinding !== tokenBindingOf(token) || opened.signer !== signedInAs) {
     throw new Refusal('credential_invalid', "The device's proof does not match the token. Sign in again.");
   }

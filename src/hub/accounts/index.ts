@@ -1,15 +1,29 @@
-import { getMe } from '../../protocol/api/me.ts';
+import { dayMs, hourMs } from '../../base/clock.ts';
 import type { Capability } from '../core/capability.ts';
+import type { Hub } from '../core/hub.ts';
+import { signInPages } from './pages/sign-in.tsx';
+import { accountRoutes } from './routes.ts';
 import { migrations } from './tables.ts';
+
+/** A day late, so that whoever comes back to one is told that it expired. */
+async function dropExpired({ db, clock }: Hub): Promise<void> {
+  const longAgo = clock.now() - dayMs;
+  await db.deleteFrom('attempts').where('resets_at', '<', clock.now()).execute();
+  await db.deleteFrom('account_links').where('expires_at', '<', longAgo).execute();
+  await db.deleteFrom('device_logins').where('expires_at', '<', longAgo).execute();
+  await db
+    .deleteFrom('credentials')
+    .where('kind', '=', 'session')
+    .where('device_peer_id', 'is', null)
+    .where('expires_at', '<', longAgo)
+    .execute();
+}
 
 export const accounts: Capability = {
   migrations,
-  routes(api) {
-    api.signedIn(getMe, async ({ hub, caller }) => ({
-      org: { id: caller.orgId, name: caller.orgName },
-      user: { id: caller.userId, name: caller.name, email: caller.email, role: caller.role },
-      credential: { id: caller.credentialId, kind: caller.credentialKind },
-      hubKey: hub.key.peerId,
-    }));
+  chores: [{ name: 'drop-expired-sign-ins', everyMs: hourMs, run: dropExpired }],
+  routes: accountRoutes,
+  pages(pages) {
+    signInPages(pages);
   },
 };

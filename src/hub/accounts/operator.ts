@@ -5,6 +5,7 @@ import type { Db, Tables } from '../db/database.ts';
 import { looksLikeId } from '../db/ids.ts';
 import { insertCredential, insertOrg, insertUser } from './create.ts';
 import { issueLink, type IssuedLink } from './links.ts';
+import { nameFromEmail } from './people.ts';
 
 // What the hub's own command line does. Whoever can open the hub's storage needs no role.
 
@@ -40,7 +41,7 @@ export function foundOrg(hub: Hub, name: string, email: string): Promise<Foundin
     const orgId = known?.id ?? (await insertOrg(tx, name, now));
     const userId = known
       ? await existingOwner(tx, orgId, name, email)
-      : await insertUser(tx, { orgId, email, name: email.replace(/@.*/, ''), role: 'owner' }, now);
+      : await insertUser(tx, { orgId, email, name: nameFromEmail(email), role: 'owner' }, now);
     const fields = { kind: 'token', org_id: orgId, user_id: userId, name: 'hub init' } as const;
     const { token } = await insertCredential(tx, { ...fields, created_at: now });
     await recordEvent(

@@ -1,3 +1,14 @@
+import { requireProject } from '../accounts/project-access.ts';
 import type { Capability } from '../core/capability.ts';
 
-export const dashboard: Capability = {};
+export const dashboard: Capability = {
+  pages(pages) {
+    pages.get({ path: '/app', role: 'guest' }, ({ actor }) => ({
+      to: pages.homeOf(actor) ?? '/app/account',
+    }));
+    pages.get({ path: '/app/projects/:project', role: 'guest' }, async ({ hub, actor, params }) => {
+      const project = await requireProject(hub.db, actor, params.project, 'read');
+      return { to: pages.tabsOf(actor, project.id)[0]?.path ?? '/app' };
+    });
+  },
+};

@@ -1,4 +1,11 @@
 import { z } from 'zod';
+import { idSchema, isoTimeSchema, nameSchema, textSchema } from '../fields.ts';
+import { accessSchema } from '../grant.ts';
+import { credentialSchema } from './credentials.ts';
+import { endpoint, outcomeSchema } from './endpoint.ts';
+import { roleSchema } from './me.ts';
+
+// `:member` takes an e-mail address or an id.
 
 /** As a browser's e-mail field accepts it, so `it@intranet` passes. Kept in lower case. */
 export const emailSchema = z
@@ -7,3 +14,93 @@ export const emailSchema = z
   .toLowerCase()
   .max(254)
   .regex(z.regexes.html5Email, 'must be an e-mail address, such as ana@example.com');
+
+export const minPasswordLength = 12;
+export const newPasswordSchema = textSchema(1000).min(
+  minPasswordLength,
+  `must be at least ${minPasswordLength} characters`,
+);
+
+const memberSchema = z.object({
+  id: idSchema,
+  email: z.string(),
+  name: z.string(),
+  role: roleSchema,
+  /** Null until the invitation is accepted. */
+  joinedAt: isoTimeSchema.nullable(),
+});
+export type Member = z.infer<typeof memberSchema>;
+
+const linkSchema = z.object({ member: memberSchema, url: z.string(), expiresAt: isoTimeSchema });
+
+/** Project keys outlive their maker's access, so whoever takes that away is shown them. */
+const removalSchema = outcomeSchema.extend({ member: memberSchema, keys: z.array(credentialSchema) });
+export type Removal = z.infer<typeof removalSchema>;
+
+export const listMembers = endpoint({
+  method: 'GET',
+  path: '/orgs/:org/members',
+  summary: 'The members, with those who are invited',
+  reply: z.object({ members: z.array(memberSchema) }),
+});
+
+export const inviteMember = endpoint({
+  method: 'POST',
+  path: '/orgs/:org/members',
+  summary: 'Invite someone, or replace their invitation with a new one',
+  body: z.object({ email: emailSchema, role: roleSchema.default('member') }),
+  reply: linkSchema.extend({ mailed: z.boolean() }),
+});
+
+export const acceptInvitation = endpoint({
+  method: 'POST',
+  path: '/invitations/accept',
+  summary: "Join without a browser, with the code from the invitation's link",
+  body: z.object({ code: z.string(), name: nameSchema, password: newPasswordSchema }),
+  reply: z.object({ org: z.string(), token: z.string() }),
+});
+
+export const setMemberRole = endpoint({
+  method: 'PUT',
+  path: '/orgs/:org/members/:member/role',
+  summary: "Change a member's role",
+  body: z.object({ role: roleSchema }),
+  reply: outcomeSchema.extend({ member: memberSchema }),
+});
+
+export const removeMember = endpoint({
+  method: 'DELETE',
+  path: '/orgs/:org/members/:member',
+  summary: 'Remove a member or withdraw an invitation',
+  reply: removalSchema,
+  repeatable: true,
+});
+
+export const createPasswordLink = endpoint({
+  method: 'POST',
+  path: '/orgs/:org/members/:member/password-link',
+  summary: 'A single-use link with which a member chooses a new password',
+  reply: linkSchema,
+});
+
+const projectMemberSchema = memberSchema.extend({
+  access: accessSchema,
+  /** True for owners and admins, who reach every project. */
+  byRole: z.boolean(),
+});
+export type ProjectMember = z.infer<typeof projectMemberSchema>;
+
+export const listProjectAccess = endpoint({
+  method: 'GET',
+  path: '/orgs/:org/projects/:project/access',
+  summary: 'Who reaches a project',
+  reply: z.object({ members: z.array(projectMemberSchema) }),
+});
+
+export const setProjectAccess = endpoint({
+  method: 'PUT',
+  path: '/orgs/:org/projects/:project/access/:member',
+  summary: 'Give a member read or write access to a project, or with null, take it away',
+  body: z.object({ access: accessSchema.nullable() }),
+  reply: removalSchema,
+});

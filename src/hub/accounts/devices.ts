@@ -1,0 +1,104 @@
+import { isoTime } from '../../base/clock.ts';
+import type { Credential, Device, DeviceRevocation } from '../../protocol/api/credentials.ts';
+import { fingerprintOf } from '../../protocol/identity.ts';
+import { Refusal } from '../../protocol/refusal.ts';
+import { recordEvent } from '../activity/record.ts';
+import { changeOrg, type Hub } from '../core/hub.ts';
+import type { Db } from '../db/database.ts';
+import { startSweep } from '../revocation/start-sweep.ts';
+import { hasRole, requireRank, requireRole, type Actor } from './actor.ts';
+import { credentialsInForce } from './credentials.ts';
+import { isoTimeOrNull } from './people.ts';
+
+/** A row for each person or project key that a device has been signed in as. */
+function visibleDevices(db: Db, actor: Actor) {
+  return db
+    .selectFrom('devices')
+    .leftJoin('users', 'users.id', 'devices.user_id')
+    .leftJoin('credentials as keys', 'keys.id', 'devices.user_id')
+    .selectAll('devices')
+    .select(['users.email', 'users.role', 'users.removed_at', 'keys.name as key_name'])
+    .where('devices.org_id', '=', actor.orgId)
+    .$if(!hasRole(actor.role, 'admin'), (query) => query.where('devices.user_id', '=', actor.userId))
+    .orderBy('devices.last_seen_at', 'desc')
+    .orderBy('devices.peer_id')
+    .execute();
+}
+
+type DeviceRow = Awaited<ReturnType<typeof visibleDevices>>[number];
+
+function describeDevice(row: DeviceRow): Device {
+  return {
+    peerId: row.peer_id,
+    fingerprint: fingerprintOf(row.peer_id),
+    label: row.label,
+    user: { id: row.user_id, name: row.email ?? `project key ${row.key_name}` },
+    createdAt: isoTime(row.created_at),
+    lastSeenAt: isoTime(row.last_seen_at),
+    revokedAt: isoTimeOrNull(row.revoked_at ?? row.removed_at),
+  };
+}
+
+export async function listDevices(hub: Hub, actor: Actor): Promise<Device[]> {
+  requireRole(actor, 'guest');
+  return (await visibleDevices(hub.db, actor)).map(describeDevice);
+}
+
+/** Labels are self-declared, so one counts only if it is no device's key and only one device goes by it. */
+function rowsOfDevice(rows: DeviceRow[], name: string): DeviceRow[] {
+  const byKey = rows.filter(
+    (row) => row.peer_id === name || fingerprintOf(row.peer_id) === name.toUpperCase(),
+  );
+  const named = byKey.length > 0 ? byKey : rows.filter((row) => row.label === name);
+  const peerIds = new Set(named.map((row) => row.peer_id));
+  if (peerIds.size === 1) return rows.filter((row) => peerIds.has(row.peer_id));
+  throw peerIds.size === 0
+    ? new Refusal('not_found', `You have no device "${name}". See office-cache devices list.`)
+    : new Refusal(
+        'invalid_request',
+        `${peerIds.size} devices are labelled "${name}". Name one by its fingerprint.`,
+      );
+}
+
+/** Revokes a device's key, and the sessions that it signed in with. */
+export async function revokeDevice(hub: Hub, actor: Actor, name: string): Promise<DeviceRevocation> {
+  requireRole(actor, 'guest');
+  return changeOrg(hub, actor.orgId, async (tx) => {
+    const rows = rowsOfDevice(await visibleDevices(tx, actor), name);
+    const live = rows.filter((row) => row.revoked_at === null && row.removed_at === null);
+    for (const row of live) {
+      if (row.user_id !== actor.userId) requireRank(actor, row.role ?? 'guest');
+      await endDevice(hub, tx, actor, row);
+    }
+    const stillInForce: Credential[] = [];
+    for (const row of rows) {
+      stillInForce.push(
+        ...(await credentialsInForce(hub, tx, { org_id: actor.orgId, id: row.credential_id })),
+      );
+    }
+    return { changed: live.length > 0, label: rows[0]?.label ?? name, stillInForce };
+  });
+}
+
+async function endDevice(hub: Hub, tx: Db, actor: Actor, device: DeviceRow): Promise<void> {
+  const { org_id, user_id, peer_id } = device;
+  const revoked = { revoked_at: hub.clock.now() };
+  await tx
+    .updateTable('devices')
+    .set(revoked)
+    .where((row) => row.and({ org_id, user_id, peer_id }))
+    .execute();
+  await tx
+    .updateTable('credentials')
+    .set(revoked)
+    .where((row) => row.and({ org_id, user_id, device_peer_id: peer_id }))
+    .where('revoked_at', 'is', null)
+    .execute();
+  const { label, user, fingerprint } = describeDevice(device);
+  await recordEvent(hub, tx, actor, {
+    kind: 'device.revoked',
+    summary: `Revoked the device "${label}" of ${user.name}`,
+    detail: fingerprint,
+  });
+  await startSweep(hub, tx, actor, { kind: 'device', peerId: peer_id, userId: user_id });
+}

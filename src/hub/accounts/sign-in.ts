@@ -1,0 +1,110 @@
+import { Refusal } from '../../protocol/refusal.ts';
+import { recordEvent } from '../activity/record.ts';
+import { changeOrg, type Hub } from '../core/hub.ts';
+import { requireRole, type Actor } from './actor.ts';
+import { requireLink, spendLink } from './links.ts';
+import { hashPassword, passwordMatches } from './passwords.ts';
+import { requireUser } from './people.ts';
+import { countTry, forgiveTry, networkOf } from './rate-limits.ts';
+import { endBrowserSessions, openBrowserSession, type Browser } from './sessions.ts';
+
+/** An address can have an account in each organization. Past this many, the person must name theirs. */
+const maxAccountsTried = 5;
+
+function wrongPassword(): Refusal {
+  return new Refusal('credential_invalid', 'That e-mail address and password do not match. Try again.');
+}
+
+/** Gives the secret of a new browser session. */
+export async function signIn(
+  hub: Hub,
+  { email, password, org }: { email: string; password: string; org?: string },
+  browser: Browser,
+): Promise<string> {
+  const network = networkOf(browser.address);
+  // The narrowest first: one caller's guesses stop there, and so cannot lock the person out elsewhere.
+  const limits = [
+    { key: ['sign-in', email, network], most: 5 },
+    { key: ['sign-in-from', network], most: 100 },
+    { key: ['sign-in-as', email], most: 50 },
+  ];
+  await countTry(hub, limits);
+  const matches = await accountsMatching(hub, email, password, org);
+  const [user] = matches;
+  if (!user) {
+    hub.log.warn({ address: browser.address }, 'a sign-in failed');
+    throw wrongPassword();
+  }
+  await forgiveTry(hub, limits);
+  if (matches.length > 1) {
+    const names = matches.map((match) => match.org_name).join(', ');
+    throw new Refusal('invalid_request', `You belong to several organizations. Name one: ${names}.`);
+  }
+  return changeOrg(hub, user.org_id, async (tx) => {
+    const current = await tx
+      .selectFrom('users')
+      .select('password_hash')
+      .where('id', '=', user.id)
+      .executeTakeFirst();
+    if (current?.password_hash !== user.password_hash) throw wrongPassword();
+    return openBrowserSession(hub, tx, user, browser);
+  });
+}
+
+async function accountsMatching(hub: Hub, email: string, password: string, org: string | undefined) {
+  const accounts = await hub.db
+    .selectFrom('users')
+    .innerJoin('orgs', 'orgs.id', 'users.org_id')
+    .selectAll('users')
+    .select('orgs.name as org_name')
+    .where((row) => row.and({ email, ...(org && { 'orgs.name': org }) }))
+    .where('password_hash', 'is not', null)
+    .orderBy('joined_at')
+    .limit(maxAccountsTried)
+    .execute();
+  if (accounts.length === 0) await passwordMatches(password, null);
+  const matched = await Promise.all(
+    accounts.map((account) => passwordMatches(password, account.password_hash)),
+  );
+  return accounts.filter((_account, index) => matched[index]);
+}
+
+export async function signInByLink(hub: Hub, code: string, browser: Browser): Promise<string> {
+  const { org_id } = await requireLink(hub, hub.db, code, ['sign-in']);
+  return changeOrg(hub, org_id, async (tx) =>
+    openBrowserSession(hub, tx, await spendLink(hub, tx, code, ['sign-in']), browser),
+  );
+}
+
+/** Someone who has no password yet need not give a present one. */
+export async function changePassword(
+  hub: Hub,
+  actor: Actor,
+  change: { present: string; password: string },
+): Promise<void> {
+  requireRole(actor, 'guest');
+  const { password_hash: stored } = await requireUser(hub.db, actor.orgId, actor.userId);
+  const limits = [{ key: ['change-password', actor.userId], most: 5 }];
+  await countTry(hub, limits);
+  if (stored !== null && !(await passwordMatches(change.present, stored))) {
+    throw new Refusal('forbidden', 'That is not your present password. Try again.');
+  }
+  await forgiveTry(hub, limits);
+  const password_hash = await hashPassword(change.password);
+  await changeOrg(hub, actor.orgId, async (tx) => {
+    await requireUser(tx, actor.orgId, actor.userId);
+    await tx.updateTable('users').set({ password_hash }).where('id', '=', actor.userId).execute();
+    await tx.deleteFrom('account_links').where('user_id', '=', actor.userId).execute();
+    await recordEvent(hub, tx, actor, { kind: 'member.password_changed', summary: 'Changed their password' });
+    await endBrowserSessions(hub, tx, actor);
+  });
+}
+
+export async function changeName(hub: Hub, actor: Actor, name: string): Promise<void> {
+  requireRole(actor, 'guest');
+  if (name === actor.name) return;
+  await changeOrg(hub, actor.orgId, async (tx) => {
+    await tx.updateTable('users').set({ name }).where('id', '=', actor.userId).execute();
+    await recordEvent(hub, tx, actor, { kind: 'member.renamed', summary: `Changed their name to ${name}` });
+  });
+}

@@ -1,0 +1,117 @@
+import { useContext, type Child, type PropsWithChildren } from 'hono/jsx';
+import type { Markup } from '../render.ts';
+import { RefusedContext } from './forms.tsx';
+
+interface FieldProps {
+  name: string;
+  label: string;
+  hint?: Child;
+  /** After a refusal, what was typed is shown in its place. */
+  value?: string | number;
+}
+
+function useField({ name, value }: Pick<FieldProps, 'name' | 'value'>) {
+  const refused = useContext(RefusedContext);
+  const faults = (refused?.refusal.details.fields ?? {}) as Record<string, string>;
+  return { value: String(refused?.values[name] ?? value ?? ''), invalid: faults[name] ? 'true' : undefined };
+}
+
+function Labelled({ label, hint, children }: PropsWithChildren<FieldProps>): Markup {
+  return (
+    <div class="field">
+      <label>
+        <span>{label}</span>
+        {children}
+      </label>
+      {hint && <small>{hint}</small>}
+    </div>
+  );
+}
+
+interface InputProps extends FieldProps {
+  type?: 'text' | 'email' | 'password' | 'number' | 'url' | 'date' | 'time' | 'search';
+  required?: boolean;
+  placeholder?: string;
+  autocomplete?: string;
+  autofocus?: boolean;
+  minlength?: number;
+  min?: number;
+  max?: number;
+}
+
+export function Field({ label, hint, ...input }: InputProps): Markup {
+  const { value, invalid } = useField(input);
+  return (
+    <Labelled name={input.name} label={label} hint={hint}>
+      <input
+        autocomplete="off"
+        {...input}
+        value={input.type === 'password' ? undefined : value}
+        aria-invalid={invalid}
+      />
+    </Labelled>
+  );
+}
+
+export interface Choice {
+  value: string;
+  label: string;
+  /** Shown by `Choices` only. */
+  hint?: string;
+}
+
+export function Select(props: FieldProps & { options: readonly Choice[] }): Markup {
+  const { value, invalid } = useField(props);
+  return (
+    <Labelled {...props}>
+      <select name={props.name} aria-invalid={invalid}>
+        {props.options.map((option) => (
+          <option value={option.value} selected={option.value === value}>
+            {option.label}
+          </option>
+        ))}
+      </select>
+    </Labelled>
+  );
+}
+
+function Tick(props: Choice & { type: 'radio' | 'checkbox'; name: string; checked: boolean }): Markup {
+  return (
+    <label class="tick">
+      <input type={props.type} name={props.name} value={props.value} checked={props.checked} />
+      <span>
+        {props.label}
+        {props.hint && <small>{props.hint}</small>}
+      </span>
+    </label>
+  );
+}
+
+/** Radio buttons, for a few options that each need a line of explanation. */
+export function Choices(props: Omit<FieldProps, 'hint'> & { options: readonly Choice[] }): Markup {
+  const { value } = useField(props);
+  return (
+    <fieldset>
+      <legend>{props.label}</legend>
+      {props.options.map((option) => (
+        <Tick type="radio" name={props.name} {...option} checked={option.value === value} />
+      ))}
+    </fieldset>
+  );
+}
+
+/** Parse it with `checkboxSchema`, or name several `things[]` to get a list of their values. */
+export function Checkbox(props: {
+  name: string;
+  label: string;
+  hint?: string;
+  value?: string;
+  checked?: boolean;
+}): Markup {
+  const { name, value = 'on' } = props;
+  const refused = useContext(RefusedContext);
+  const checked = refused
+    ? [refused.values[name.replace(/\[\]$/, '')]].flat().includes(value)
+    : props.checked;
+  return <Tick {...props} type="checkbox" value={value} checked={checked === true} />;
+}

@@ -1,0 +1,68 @@
+import { useContext, type Child } from 'hono/jsx';
+import { PageContext } from '../page-context.ts';
+import type { Markup } from '../render.ts';
+import type { PagePath } from '../view.ts';
+import { ButtonLink } from './forms.tsx';
+
+export interface Column<Row> {
+  label: string;
+  cell: (row: Row) => Child;
+  /** Both sit to the right. The label of `actions` is for screen readers only. */
+  kind?: 'number' | 'actions';
+}
+
+/** On a phone each row becomes a block, headed by its first cell. A `<small>` in a cell is a second line. */
+export function Table<Row>(props: { rows: readonly Row[]; columns: Column<Row>[]; empty: Child }): Markup {
+  const { rows, columns } = props;
+  if (rows.length === 0) return <>{props.empty}</>;
+  return (
+    <div class="table">
+      <table>
+        <thead>
+          <tr>
+            {columns.map(({ label, kind }) => (
+              <th scope="col" class={kind}>
+                <span>{label}</span>
+              </th>
+            ))}
+          </tr>
+        </thead>
+        <tbody>
+          {rows.map((row) => (
+            <tr>
+              {columns.map(({ label, kind, cell }) => (
+                <td class={kind} data-label={label}>
+                  <div>{cell(row)}</div>
+                </td>
+              ))}
+            </tr>
+          ))}
+        </tbody>
+      </table>
+    </div>
+  );
+}
+
+/** Links to the first and the next page, keeping the rest of the query. `next` is the value of `param` there. */
+export function Paging({
+  next,
+  param = 'cursor',
+}: {
+  next?: string | number | null;
+  param?: string;
+}): Markup {
+  const url = new URL(useContext(PageContext).path, 'http://hub');
+  const onFirst = !url.searchParams.has(param);
+  const onLast = next === undefined || next === null;
+  if (onFirst && onLast) return <></>;
+
+  url.searchParams.delete(param);
+  const first = (url.pathname + url.search) as PagePath;
+  url.searchParams.set(param, String(next));
+  return (
+    <nav class="paging" aria-label="Pages">
+      {!onFirst && <ButtonLink to={first}>First page</ButtonLink>}
+      {!onLast && <ButtonLink to={(url.pathname + url.search) as PagePath}>Next page</ButtonLink>}
+    </nav>
+  );
+}
