@@ -24,7 +24,7 @@ export class FrameParser {
   }
 
   /** Throws `ProtocolFault` at a header that breaks the limits, before any memory is taken for it. */
-  push(chunk: Buffer): void {
+  push(chunk: Uint8Array): void {
     let offset = 0;
     while (offset < chunk.length) {
       if (!this.#payload) {
@@ -36,7 +36,8 @@ export class FrameParser {
         this.#filled = 0;
       }
       const payload = this.#payload;
-      const copied = chunk.copy(payload, this.#filled, offset);
+      const copied = Math.min(payload.length - this.#filled, chunk.length - offset);
+      payload.set(copied === chunk.length ? chunk : chunk.subarray(offset, offset + copied), this.#filled);
       offset += copied;
       this.#filled += copied;
       if (this.#filled < payload.length) return;

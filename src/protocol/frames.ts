@@ -76,12 +76,19 @@ export class ProtocolFault extends Error {
   override readonly name = 'ProtocolFault';
 }
 
-export function frameHeader(type: number, tag: number, payloadBytes: number): Buffer {
-  const header = Buffer.allocUnsafe(frameHeaderBytes);
-  header[0] = type;
-  header.writeUInt32BE(tag, 1);
-  header.writeUInt32BE(payloadBytes, 5);
-  return header;
+export interface Frame {
+  type: number;
+  tag: number;
+  payload: Buffer;
+}
+
+export const noPayload: Buffer = Buffer.alloc(0);
+
+/** Returns the offset after the header. */
+export function writeFrameHeader({ type, tag, payload }: Frame, target: Buffer, offset: number): number {
+  target[offset] = type;
+  target.writeUInt32BE(tag, offset + 1);
+  return target.writeUInt32BE(payload.length, offset + 5);
 }
 
 /** Tags count up and wrap at 32 bits. */

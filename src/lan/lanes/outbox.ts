@@ -1,0 +1,67 @@
+import { frameHeaderBytes, noPayload, writeFrameHeader, type Frame } from '../../protocol/frames.ts';
+import type { Wire } from './wire.ts';
+
+/** A payload this long is written as it is. Shorter ones are copied together, to save a write each. */
+const directBytes = 64 * 1024;
+/** TLS keeps a buffer as long as a connection's longest write. */
+const maxWriteBytes = 256 * 1024;
+
+/** Turns frames into few writes. */
+export class Outbox {
+  readonly #wire: Wire;
+  #frames: Frame[] = [];
+  /** What is left of the long payload whose header has gone. */
+  #rest = noPayload;
+  #writing = false;
+
+  constructor(wire: Wire) {
+    this.#wire = wire;
+  }
+
+  get queuedFrames(): number {
+    return this.#frames.length;
+  }
+
+  /** `payload` must not change afterwards. */
+  send(type: number, tag: number, payload = noPayload): void {
+    this.#frames.push({ type, tag, payload });
+    if (this.#writing) return;
+    this.#writing = true;
+    queueMicrotask(this.#writeNext);
+  }
+
+  /** Forgets the frames that have not begun. The stream stays well formed. */
+  dropQueued(): void {
+    this.#frames = [];
+  }
+
+  readonly #writeNext = (): void => {
+    if (this.#rest.length > 0) this.#wire.write(this.#sliceRest(), this.#writeNext);
+    else if (this.#frames.length > 0) this.#wire.write(this.#joinFrames(), this.#writeNext);
+    else this.#writing = false;
+  };
+
+  #sliceRest(): Buffer {
+    const rest = this.#rest;
+    this.#rest = rest.length > maxWriteBytes ? rest.subarray(maxWriteBytes) : noPayload;
+    return rest.subarray(0, maxWriteBytes);
+  }
+
+  #joinFrames(): Buffer {
+    let count = 0;
+    let bytes = 0;
+    for (const { payload } of this.#frames) {
+      count += 1;
+      bytes += frameHeaderBytes + (payload.length < directBytes ? payload.length : 0);
+      if (payload.length >= directBytes || bytes >= maxWriteBytes) break;
+    }
+    const joined = Buffer.allocUnsafe(bytes);
+    let offset = 0;
+    for (const frame of this.#frames.splice(0, count)) {
+      offset = writeFrameHeader(frame, joined, offset);
+      if (frame.payload.length >= directBytes) this.#rest = frame.payload;
+      else offset += frame.payload.copy(joined, offset);
+    }
+    return joined;
+  }
+}

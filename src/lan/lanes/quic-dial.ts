@@ -1,0 +1,74 @@
+import { isIPv6 } from 'node:net';
+import type { Address } from '../../protocol/cache-list.ts';
+import type { Identity } from '../../protocol/identity.ts';
+import { libraryReadBytes, native, quicOptions, quicProtocol, type NativeStream } from './quic-native.ts';
+import type { Wire } from './wire.ts';
+
+// A reader dials with the transport's native half alone. Loading the rest of libp2p would take longer than the
+// whole search for a cache may, and a dialler needs only these two lines of multistream-select from it.
+const negotiation = Buffer.concat(
+  ['/multistream/1.0.0\n', `${quicProtocol}\n`].flatMap((line) => [
+    Buffer.of(line.length),
+    Buffer.from(line),
+  ]),
+);
+
+/** libp2p's protobuf form of an Ed25519 key: its type, then the seed and the public key. */
+function encodePrivateKey({ seed, privateKey }: Identity): Buffer {
+  const publicKey = Buffer.from(privateKey.export({ format: 'jwk' }).x ?? '', 'base64url');
+  return Buffer.concat([Buffer.from('08011240', 'hex'), seed, publicKey]);
+}
+
+/** `host` is an IP address. `signal` ends the handshake, and has no effect on a wire that was returned. */
+export async function dialQuic(
+  identity: Identity,
+  { host, port }: Address,
+  signal: AbortSignal,
+): Promise<Wire> {
+  signal.throwIfAborted();
+  const config = new native.QuinnConfig({ ...quicOptions, privateKeyProto: encodePrivateKey(identity) });
+  // A socket for each dial, because closing the socket is the only way to call off a handshake.
+  const client = new native.Client(config, native.SocketFamily[isIPv6(host) ? 'Ipv6' : 'Ipv4']);
+  const close = (): void => client.abort();
+  signal.addEventListener('abort', close);
+  try {
+    const connection = await client.outboundConnection(host, port);
+    const stream = await connection.outboundStream();
+    await negotiate(stream);
+    return {
+      lane: 'quic',
+      peerId: connection.remoteMultiaddr().split('/p2p/')[1] ?? '',
+      host,
+      rttMs: () => connection.rtt(),
+      start: (onData, onClose) => void readToEnd(stream, onData).then(onClose, onClose),
+      write: (bytes, onDone) => void stream.write(bytes).then(onDone, close),
+      close,
+    };
+  } catch (error) {
+    close();
+    throw error;
+  } finally {
+    signal.removeEventListener('abort', close);
+  }
+}
+
+/** The listener agrees by saying the same back, and says no more until it is greeted. */
+async function negotiate(stream: NativeStream): Promise<void> {
+  await stream.write(negotiation);
+  for (let heard = Buffer.alloc(0); !heard.equals(negotiation);) {
+    const chunk = await stream.read(libraryReadBytes);
+    heard = Buffer.concat(chunk ? [heard, chunk] : []);
+    if (!chunk || !heard.equals(negotiation.subarray(0, heard.length))) {
+      throw new Error(`The peer does not serve ${quicProtocol}.`);
+    }
+  }
+}
+
+async function readToEnd(stream: NativeStream, onData: (chunk: Uint8Array) => void): Promise<void> {
+  for (let chunk = await stream.read(libraryReadBytes); chunk;) {
+    // The native thread fills the next chunk while this one is hashed.
+    const next = stream.read(libraryReadBytes);
+    onData(chunk);
+    chunk = await next;
+  }
+}

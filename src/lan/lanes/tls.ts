@@ -1,0 +1,109 @@
+import { once } from 'node:events';
+import type { AddressInfo, Socket } from 'node:net';
+import { connect, createServer, type ConnectionOptions, type TLSSocket } from 'node:tls';
+import type { Address } from '../../protocol/cache-list.ts';
+import { peerIdOf, type Identity, type PeerId } from '../../protocol/identity.ts';
+import { credentialsOf } from './certificate.ts';
+import { handshakeLimitMs, maxConnectionsPerLane, type LaneListener, type Wire } from './wire.ts';
+
+// No authority vouches for a certificate here. The handshake proves that the peer holds the certificate's key,
+// and the caller decides by the peer id of that key.
+const tlsOptions = {
+  minVersion: 'TLSv1.3',
+  ciphers: 'TLS_AES_128_GCM_SHA256:TLS_CHACHA20_POLY1305_SHA256',
+  rejectUnauthorized: false,
+} as const;
+
+/** Every dialled socket decrypts into this, a record at a time, and each record is used up before the next. */
+const record = Buffer.allocUnsafeSlow(16 * 1024);
+
+function provenPeerId(socket: TLSSocket): PeerId | undefined {
+  const key = socket.getPeerX509Certificate()?.publicKey;
+  return key?.asymmetricKeyType === 'ed25519' ? peerIdOf(key) : undefined;
+}
+
+function wireOver(
+  socket: TLSSocket,
+  peerId: PeerId,
+  read: (onData: (chunk: Uint8Array) => void) => void,
+): Wire {
+  socket.setNoDelay(true);
+  return {
+    lane: 'tls',
+    peerId,
+    host: socket.remoteAddress ?? '',
+    start(onData, onClose) {
+      read(onData);
+      if (socket.destroyed) queueMicrotask(onClose);
+      else socket.once('close', onClose);
+    },
+    write: (bytes, onDone) => void socket.write(bytes, (error) => error || onDone()),
+    close: () => void socket.destroy(),
+  };
+}
+
+export async function listenTls(
+  identity: Identity,
+  { host, port }: Address,
+  onWire: (wire: Wire) => void,
+): Promise<LaneListener> {
+  const server = createServer({
+    ...tlsOptions,
+    ...credentialsOf(identity),
+    requestCert: true,
+    handshakeTimeout: handshakeLimitMs,
+  });
+  const sockets = new Set<Socket>();
+  const stop = (): Promise<void> => {
+    for (const socket of sockets) socket.destroy();
+    return new Promise((resolve) => server.close(() => resolve()));
+  };
+  server.maxConnections = maxConnectionsPerLane;
+  server.on('connection', (socket: Socket) =>
+    sockets.add(socket.once('close', () => sockets.delete(socket))),
+  );
+  server.on('tlsClientError', (_error, socket) => socket.destroy());
+  server.on('secureConnection', (socket) => {
+    socket.on('error', () => socket.destroy());
+    const peerId = provenPeerId(socket);
+    if (peerId) onWire(wireOver(socket, peerId, (onData) => socket.on('data', onData)));
+    else socket.destroy();
+  });
+  await once(server.listen({ host, port, backlog: maxConnectionsPerLane }), 'listening');
+  // From here an error is one failed accept, as when the process is out of descriptors.
+  server.on('error', () => {});
+  return { port: (server.address() as AddressInfo).port, stop };
+}
+
+/** `signal` ends the handshake, and has no effect on a wire that was returned. */
+export async function dialTls(
+  identity: Identity,
+  { host, port }: Address,
+  signal: AbortSignal,
+): Promise<Wire> {
+  let deliver: (chunk: Uint8Array) => void = () => socket.destroy();
+  const onread = {
+    buffer: record,
+    callback(bytes: number): boolean {
+      deliver(bytes === record.length ? record : record.subarray(0, bytes));
+      return true;
+    },
+  };
+  const socket = connect({
+    ...tlsOptions,
+    ...credentialsOf(identity),
+    host,
+    port,
+    onread,
+  } as ConnectionOptions);
+  socket.on('error', () => socket.destroy());
+  try {
+    await once(socket, 'secureConnect', { signal });
+    const peerId = provenPeerId(socket);
+    if (!peerId) throw new Error('The peer has no Ed25519 certificate.');
+    return wireOver(socket, peerId, (onData) => (deliver = onData));
+  } catch (error) {
+    socket.destroy();
+    throw error;
+  }
+}

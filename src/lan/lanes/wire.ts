@@ -1,0 +1,31 @@
+import type { PeerId } from '../../protocol/identity.ts';
+
+export type Lane = 'quic' | 'tls';
+export type LaneChoice = Lane | 'auto';
+
+/** How long a peer has for a lane's handshake. */
+export const handshakeLimitMs = 10_000;
+
+/** The most connections that a cache holds on each lane. */
+export const maxConnectionsPerLane = 1024;
+
+/** A byte stream to a peer that has proved its key. Nothing above this differs between the lanes. */
+export interface Wire {
+  lane: Lane;
+  peerId: PeerId;
+  /** The peer's IP address. */
+  host: string;
+  /** The lane's own estimate of the round trip, where it gives one. */
+  rttMs?(): number;
+  /** Call it once, before the first write. A chunk is valid only during its call. */
+  start(onData: (chunk: Uint8Array) => void, onClose: () => void): void;
+  /** One at a time. `onDone` may never come if the wire closes. */
+  write(bytes: Buffer, onDone: () => void): void;
+  /** Drops whatever has not been sent. */
+  close(): void;
+}
+
+export interface LaneListener {
+  port: number;
+  stop(): Promise<void>;
+}

@@ -1,0 +1,144 @@
+import type { BlockId } from '../../protocol/block.ts';
+import { maxOpenWants, type Want } from '../../protocol/frames.ts';
+import type { Arena } from './arena.ts';
+import type { FetchJob } from './fetch-job.ts';
+import type { Request } from './link.ts';
+import type { OfficeCache } from './office-cache.ts';
+
+/** Asked for and not yet answered. It covers a line of 1 Gbit/s with 250 ms to the hub. */
+const maxOpenBytes = 32 * 1024 * 1024;
+/** Delivered and still in the caller's hands. Past this nothing more is asked for. */
+const maxHeldBytes = 32 * 1024 * 1024;
+/** How many wants a job starts before the next job has its turn. */
+const wantsPerTurn = 16;
+
+export interface Routes {
+  readonly caches: readonly OfficeCache[];
+  readonly hubAway: boolean;
+  orderFor(id: BlockId): readonly OfficeCache[];
+}
+
+/** One want on its way through the caches. */
+export class Errand implements Request {
+  readonly want: Want;
+  readonly job: FetchJob;
+  readonly #dispatcher: Dispatcher;
+  readonly #order: readonly OfficeCache[];
+  #place = 0;
+  /** One cache has tried the hub for it. No other should, or the block could cross the line twice. */
+  #hubWasTried = false;
+  heldOnly = false;
+
+  constructor(want: Want, job: FetchJob, dispatcher: Dispatcher) {
+    this.want = want;
+    this.job = job;
+    this.#dispatcher = dispatcher;
+    this.#order = dispatcher.routes.orderFor(want.id);
+  }
+
+  answer(bytes: Buffer | undefined): void {
+    if (bytes) return this.#dispatcher.deliver(this, bytes);
+    this.#hubWasTried ||= !this.heldOnly;
+    this.moveOn();
+  }
+
+  abandon(): void {
+    this.moveOn();
+  }
+
+  moveOn(): void {
+    const cache = this.job.failed ? undefined : this.#nextCache();
+    if (cache) cache.enqueue(this);
+    else {
+      this.#dispatcher.finish(this);
+      this.job.leave(this.want);
+    }
+    this.#dispatcher.wake();
+  }
+
+  /** With the hub away, every cache is asked what it holds before one is left to try the hub for itself. */
+  #nextCache(): OfficeCache | undefined {
+    while (this.#place < this.#order.length) {
+      const cache = this.#order[this.#place++]!;
+      this.heldOnly = this.#hubWasTried || (this.#dispatcher.routes.hubAway && this.#order.length > 1);
+      if (!cache.down) return cache;
+    }
+    this.heldOnly = false;
+    return this.#hubWasTried ? undefined : this.#order.find((cache) => !cache.down);
+  }
+}
+
+/** Feeds the wants of all fetches to the caches, within the reader's bounds on memory. */
+export class Dispatcher {
+  readonly routes: Routes;
+  readonly #arena: Arena;
+  readonly #jobs = new Set<FetchJob>();
+  #openBytes = 0;
+  #openWants = 0;
+  #awake = false;
+
+  constructor(routes: Routes, arena: Arena) {
+    this.routes = routes;
+    this.#arena = arena;
+  }
+
+  add(job: FetchJob): void {
+    this.#jobs.add(job);
+    this.wake();
+  }
+
+  /** All that becomes possible in one turn of the event loop is sent in one frame. */
+  readonly wake = (): void => {
+    if (this.#awake) return;
+    this.#awake = true;
+    setImmediate(() => {
+      this.#startErrands();
+      this.#awake = false;
+      for (const cache of this.routes.caches) cache.flush();
+    });
+  };
+
+  deliver(errand: Errand, bytes: Buffer): void {
+    this.finish(errand);
+    const using = errand.job.deliver(errand.want, bytes);
+    if (using) void using.then(() => this.#release(bytes));
+    else this.#release(bytes);
+  }
+
+  finish({ want }: Errand): void {
+    this.#openBytes -= want.maxBytes;
+    this.#openWants -= 1;
+  }
+
+  #release(bytes: Buffer): void {
+    this.#arena.release(bytes);
+    this.wake();
+  }
+
+  #hasRoom(): boolean {
+    return (
+      this.#openBytes < maxOpenBytes && this.#openWants < maxOpenWants && this.#arena.heldBytes < maxHeldBytes
+    );
+  }
+
+  #startErrands(): void {
+    // A job that is put back goes to the end of the set, and so of this loop.
+    for (const job of this.#jobs) {
+      if (!this.#hasRoom()) return;
+      this.#jobs.delete(job);
+      if (this.#startSome(job)) this.#jobs.add(job);
+    }
+  }
+
+  /** Returns whether the job may have more. */
+  #startSome(job: FetchJob): boolean {
+    for (let count = 0; count < wantsPerTurn && this.#hasRoom(); count += 1) {
+      const want = job.next();
+      if (!want) return false;
+      this.#openBytes += want.maxBytes;
+      this.#openWants += 1;
+      new Errand(want, job, this).moveOn();
+    }
+    return true;
+  }
+}

@@ -1,0 +1,190 @@
+import { messageOf } from '../../base/errors.ts';
+import { blockIdOf } from '../../protocol/block.ts';
+import { FrameParser, type FrameSink } from '../../protocol/frames-parser.ts';
+import {
+  decodeDenial,
+  encodeWants,
+  frameTypes,
+  lanProtocolVersion,
+  limitsFromCache,
+} from '../../protocol/frames.ts';
+import { noPayload, ProtocolFault, tagAfter, type Want } from '../../protocol/frames.ts';
+import type { Signed } from '../../protocol/signed.ts';
+import { Outbox } from '../lanes/outbox.ts';
+import type { Wire } from '../lanes/wire.ts';
+import type { Arena } from './arena.ts';
+import { Meter } from './meter.ts';
+
+export interface Request {
+  want: Want;
+  /** The cache should not go to the hub for it. */
+  heldOnly: boolean;
+  /** `bytes` are verified, and must be released to the arena. `undefined` means that the cache has none. */
+  answer(bytes: Buffer | undefined): void;
+  /** The cache is gone without answering. */
+  abandon(): void;
+}
+
+/** Why a link ended. Only one that was `lost` is worth dialling again. */
+export interface LinkEnd {
+  kind: 'lost' | 'denied' | 'faulty' | 'slow';
+  detail: string;
+}
+
+const acknowledgeEveryBytes = 256 * 1024;
+
+/** One connection to a cache, as the reader sees it. */
+export class Link implements FrameSink {
+  readonly limits = limitsFromCache;
+  readonly wire: Wire;
+  readonly meter = new Meter();
+  readonly #arena: Arena;
+  readonly #outbox: Outbox;
+  readonly #parser = new FrameParser(this);
+  readonly #requests = new Map<number, Request>();
+  readonly #questions = new Map<number, (reply: Buffer | undefined) => void>();
+  readonly #greeting = Promise.withResolvers<void>();
+  #arriving: Buffer | undefined;
+  #nextTag = 0;
+  #unacknowledgedBytes = 0;
+  #acknowledging = false;
+  openBytes = 0;
+  /** How many wants and questions have been answered. */
+  answers = 0;
+  end: LinkEnd | undefined;
+  onEnd: (end: LinkEnd, unanswered: Request[]) => void = () => {};
+
+  /** Shows the grant, so the caller must have checked whose wire this is. */
+  constructor(wire: Wire, grant: Signed, arena: Arena) {
+    this.wire = wire;
+    this.#arena = arena;
+    this.#outbox = new Outbox(wire);
+    wire.start(this.#onData, () => this.close({ kind: 'lost', detail: 'closed the connection' }));
+    this.#outbox.send(frameTypes.hello, lanProtocolVersion, Buffer.from(grant));
+  }
+
+  /** Resolves once the cache has taken the grant, or `end` is set. */
+  get greeted(): Promise<void> {
+    return this.#greeting.promise;
+  }
+
+  get openWants(): number {
+    return this.#requests.size;
+  }
+
+  get waiting(): boolean {
+    return this.#requests.size > 0 || this.#questions.size > 0;
+  }
+
+  /** The requests must agree in `heldOnly`. */
+  want(requests: Request[]): void {
+    const type = requests[0]?.heldOnly ? frameTypes.wantHeld : frameTypes.want;
+    this.#outbox.send(type, this.#nextTag, encodeWants(requests.map(({ want }) => want)));
+    for (const request of requests) {
+      this.#requests.set(this.#takeTag(), request);
+      this.openBytes += request.want.maxBytes;
+    }
+    this.meter.setBusy(true);
+  }
+
+  /** Sends an offer, a put or a listing request. `undefined` is a no, or the end of the link. */
+  ask(type: number, payload: Buffer): Promise<Buffer | undefined> {
+    if (this.end) return Promise.resolve(undefined);
+    const tag = this.#takeTag();
+    this.#outbox.send(type, tag, payload);
+    return new Promise((resolve) => this.#questions.set(tag, resolve));
+  }
+
+  ping(): void {
+    this.#outbox.send(frameTypes.ping, 0);
+    this.#acknowledgeSoon();
+  }
+
+  close(end: LinkEnd = { kind: 'lost', detail: 'is no longer needed' }): void {
+    if (this.end) return;
+    this.end = end;
+    this.wire.close();
+    this.#greeting.resolve();
+    if (this.#arriving) this.#arena.release(this.#arriving);
+    for (const resolve of this.#questions.values()) resolve(undefined);
+    const unanswered = [...this.#requests.values()];
+    this.#questions.clear();
+    this.#requests.clear();
+    this.onEnd(end, unanswered);
+  }
+
+  allocate(type: number, tag: number, bytes: number): Buffer {
+    if (type !== frameTypes.block) return bytes === 0 ? noPayload : Buffer.allocUnsafe(bytes);
+    if (!this.#requests.has(tag)) throw new ProtocolFault('a block came that was not asked for');
+    return (this.#arriving = this.#arena.take(bytes));
+  }
+
+  onFrame(type: number, tag: number, payload: Buffer): void {
+    this.#acknowledgeSoon();
+    switch (type) {
+      case frameTypes.block:
+        return this.#settle(tag, payload);
+      case frameTypes.missing:
+        return this.#requests.has(tag) ? this.#settle(tag, undefined) : this.#resolve(tag, undefined);
+      case frameTypes.reply:
+        return this.#resolve(tag, payload);
+      case frameTypes.ping:
+        return this.#outbox.send(frameTypes.pong, tag);
+      case frameTypes.welcome:
+        return this.#greeting.resolve();
+      case frameTypes.denied: {
+        const { reason, message } = decodeDenial(payload);
+        return this.close({ kind: 'denied', detail: `refused the grant (${reason}): ${message}` });
+      }
+    }
+  }
+
+  readonly #onData = (chunk: Uint8Array): void => {
+    if (this.end) return;
+    this.#unacknowledgedBytes += chunk.length;
+    if (this.#unacknowledgedBytes >= acknowledgeEveryBytes) this.#acknowledgeSoon();
+    try {
+      this.#parser.push(chunk);
+    } catch (error) {
+      this.close({ kind: 'faulty', detail: `broke the protocol: ${messageOf(error)}` });
+    }
+    this.meter.count(chunk.length, this.#parser.insideFrame);
+  };
+
+  #settle(tag: number, bytes: Buffer | undefined): void {
+    const request = this.#requests.get(tag)!;
+    if (bytes && blockIdOf(bytes) !== request.want.id)
+      throw new ProtocolFault('a block did not match its id');
+    this.#arriving = undefined;
+    this.#requests.delete(tag);
+    this.openBytes -= request.want.maxBytes;
+    this.answers += 1;
+    if (this.#requests.size === 0) this.meter.setBusy(false);
+    request.answer(bytes);
+  }
+
+  #resolve(tag: number, reply: Buffer | undefined): void {
+    const resolve = this.#questions.get(tag);
+    if (!resolve) throw new ProtocolFault('an answer came to nothing that was asked');
+    this.#questions.delete(tag);
+    this.answers += 1;
+    resolve(reply);
+  }
+
+  /** One acknowledgement for all that arrives in a turn of the event loop. */
+  #acknowledgeSoon(): void {
+    if (this.#acknowledging) return;
+    this.#acknowledging = true;
+    setImmediate(() => {
+      if (!this.end) this.#outbox.send(frameTypes.ack, this.#unacknowledgedBytes);
+      this.#acknowledging = false;
+      this.#unacknowledgedBytes = 0;
+    });
+  }
+
+  #takeTag(): number {
+    const tag = this.#nextTag;
+    this.#nextTag = tagAfter(tag, 1);
+    return tag;
+  }
+}

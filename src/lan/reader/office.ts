@@ -1,0 +1,175 @@
+import type { Clock } from '../../base/clock.ts';
+import { printable } from '../../base/format.ts';
+import { sum } from '../../base/lists.ts';
+import type { BlockId } from '../../protocol/block.ts';
+import type { CacheList } from '../../protocol/cache-list.ts';
+import { frameTypes, type Want } from '../../protocol/frames.ts';
+import type { Identity } from '../../protocol/identity.ts';
+import type { Signed } from '../../protocol/signed.ts';
+import { onLinkTest, type MdnsChoice } from '../discovery/interfaces.ts';
+import type { Lane, LaneChoice } from '../lanes/wire.ts';
+import { lanesFor, type Approach } from './approach.ts';
+import { explainBypass, type Bypass } from './bypass.ts';
+import { Dialler } from './dialler.ts';
+import { Dispatcher } from './dispatcher.ts';
+import { FetchJob, type FetchOptions, type OnBlock } from './fetch-job.ts';
+import { OfficeCache, type OfficeCacheOptions } from './office-cache.ts';
+import { offerOver, type LoadBlock } from './offer.ts';
+import { rendezvous } from './rendezvous.ts';
+import { admitted, nearest, search } from './search.ts';
+import { weighAgainstHub } from './weigh-against-hub.ts';
+
+export interface OfficeOptions {
+  identity: Identity;
+  grant: Signed;
+  /** Already verified. The grant is shown to the caches on it and to nobody else. */
+  list: CacheList;
+  lane: LaneChoice;
+  mdns: MdnsChoice;
+  /** With no hub to fall back on, every cache in reach is used, in any office. */
+  hubAway: boolean;
+  /** Times the checks on a cache that has gone quiet. */
+  clock?: Clock;
+}
+
+export type { Bypass };
+
+/** One cache's copy of a project's listing. The pages are as the hub signed them, and not yet verified. */
+export interface ListingSource {
+  name: string;
+  page(after: string | null): Promise<Signed | undefined>;
+}
+
+/** The caches that one reader uses under one grant. There may be none. */
+export interface Office {
+  /** Why blocks were left over, or will be. */
+  readonly bypass: Bypass | undefined;
+  /** The lane that has carried the most. */
+  readonly lane: Lane | undefined;
+  /** Delivers blocks in any order, and returns the wants that no cache met. Calls may overlap. */
+  fetch<W extends Want>(wants: readonly W[], onBlock: OnBlock<W>, options?: FetchOptions<W>): Promise<W[]>;
+  /** Gives each block to the cache that readers will ask for it. Returns the bytes taken, and never rejects. */
+  offer<W extends Want>(blocks: readonly W[], load: LoadBlock<W>): Promise<number>;
+  /** Pin holders come first. */
+  listings(): ListingSource[];
+  /** Leaves no socket or timer behind. Fetches under way return what they have not got. */
+  close(): void;
+}
+
+/** Looks for the office's caches, briefly. Never rejects. */
+export async function findCaches(options: OfficeOptions): Promise<Office> {
+  const office = new FoundOffice(options);
+  await office.search();
+  return office;
+}
+
+class FoundOffice implements Office {
+  readonly hubAway: boolean;
+  readonly caches: OfficeCache[] = [];
+  orderFor: (id: BlockId) => readonly OfficeCache[] = () => [];
+  readonly #options: OfficeOptions;
+  readonly #dialler: Dialler;
+  readonly #dispatcher: Dispatcher;
+  readonly #cacheOptions: OfficeCacheOptions;
+  #approaches: Approach[] = [];
+  #site: string | undefined;
+  #leftBlocks = false;
+  #lastQuestion: Promise<unknown> = Promise.resolve();
+
+  constructor(options: OfficeOptions) {
+    this.#options = options;
+    this.hubAway = options.hubAway;
+    this.#dialler = new Dialler(options.identity, options.grant, options.clock);
+    this.#dispatcher = new Dispatcher(this, this.#dialler.arena);
+    this.#cacheOptions = {
+      dialler: this.#dialler,
+      lane: options.lane,
+      isOnLink: onLinkTest(),
+      acceptFar: options.hubAway,
+      wake: this.#dispatcher.wake,
+    };
+  }
+
+  get bypass(): Bypass | undefined {
+    const bypass = explainBypass(this.#approaches, this.caches, this.#leftBlocks);
+    return bypass && { reason: bypass.reason, detail: printable(bypass.detail).slice(0, 1000) };
+  }
+
+  get lane(): Lane | undefined {
+    if (this.caches.length === 0) return undefined;
+    const bytesOn = (lane: Lane): number => sum(this.caches.map((cache) => cache.bytesReceivedOn(lane)));
+    return bytesOn('tls') > bytesOn('quic') ? 'tls' : 'quic';
+  }
+
+  async search(): Promise<void> {
+    const { list, lane, mdns } = this.#options;
+    const options = { ...this.#cacheOptions, lanes: lanesFor(lane), mdns };
+    this.#approaches = await search(list.caches, options, () => this.#takeArrivals());
+    this.#takeArrivals();
+  }
+
+  async fetch<W extends Want>(
+    wants: readonly W[],
+    onBlock: OnBlock<W>,
+    options: FetchOptions<W> = {},
+  ): Promise<W[]> {
+    const job = new FetchJob(wants, onBlock, options);
+    // The dispatcher hands a job only the wants that it took from it.
+    this.#dispatcher.add(job as unknown as FetchJob);
+    const left = await job.outcome;
+    this.#leftBlocks ||= left.length > 0;
+    return left;
+  }
+
+  offer<W extends Want>(blocks: readonly W[], load: LoadBlock<W>): Promise<number> {
+    return this.#inTurn(async () => {
+      const shares = Map.groupBy(blocks, ({ id }) => this.orderFor(id).find((cache) => !cache.down));
+      const offers = Array.from(shares, async ([cache, share]) => {
+        const link = await cache?.connected();
+        return link ? offerOver(link, share, load).catch(() => 0) : 0;
+      });
+      return sum(await Promise.all(offers));
+    });
+  }
+
+  listings(): ListingSource[] {
+    const page = async (cache: OfficeCache, after: string | null): Promise<Signed | undefined> => {
+      const link = await cache.connected();
+      return (await link?.ask(frameTypes.list, Buffer.from(after ?? '')))?.toString();
+    };
+    return this.caches
+      .filter((cache) => !cache.down)
+      .sort((a, b) => Number(b.listed.pinned) - Number(a.listed.pinned))
+      .map((cache) => ({ name: cache.listed.name, page: (after) => this.#inTurn(() => page(cache, after)) }));
+  }
+
+  close(): void {
+    this.#dialler.close();
+  }
+
+  /** Offers and listing requests go one after another, which keeps them within a connection's credit. */
+  #inTurn<T>(ask: () => Promise<T>): Promise<T> {
+    const answer = this.#lastQuestion.then(ask);
+    this.#lastQuestion = answer;
+    return answer;
+  }
+
+  /** Puts to use the caches that have taken the grant, also those that do so after the search. */
+  #takeArrivals(): void {
+    const arrivals = this.#approaches.filter(
+      (approach) => admitted(approach) && !this.caches.some(({ listed }) => listed === approach.cache),
+    );
+    this.#site ??= nearest(arrivals)?.cache.site;
+    for (const { cache: listed, result, onLink } of arrivals) {
+      if (!result) continue;
+      if (listed.site !== this.#site && !this.hubAway) {
+        result.link.close();
+        continue;
+      }
+      const cache = new OfficeCache(listed, result.link, result.address, this.#cacheOptions);
+      this.caches.push(cache);
+      if (!onLink && !this.hubAway) void weighAgainstHub(cache, this.#dispatcher, this.#dialler.until());
+    }
+    this.orderFor = rendezvous([...this.caches], this.#site);
+  }
+}

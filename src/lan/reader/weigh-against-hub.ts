@@ -1,0 +1,61 @@
+import { systemClock } from '../../base/clock.ts';
+import { formatBytes } from '../../base/format.ts';
+import { Errand, type Dispatcher } from './dispatcher.ts';
+import type { OfficeCache } from './office-cache.ts';
+
+const lookEveryMs = 50;
+const sampleBytes = 2 * 1024 * 1024;
+const longestSampleMs = 750;
+/** A cache that delivers this fast is on a LAN, or as good as one, and is kept without a contest. */
+const lanBytesPerMs = 8000;
+/** Going to the hub costs the office's line, so it must be clearly faster. */
+const hubMustWinBy = 1.5;
+
+/**
+ * For a cache beyond the reader's own subnets, which may be one VLAN away or at the far end of a VPN. It is asked
+ * for little until its speed is known. If that is low, the hub gets a sample of the same work, and the faster stays.
+ */
+export async function weighAgainstHub(
+  cache: OfficeCache,
+  dispatcher: Dispatcher,
+  signal: AbortSignal,
+): Promise<void> {
+  cache.windowBytes = sampleBytes;
+  const cacheSpeed = await lineSpeed(cache, signal);
+  if (cacheSpeed < lanBytesPerMs) {
+    cache.windowBytes = 0;
+    const hubSpeed = await hubSpeedOnSample(cache, dispatcher);
+    if (hubSpeed > cacheSpeed * hubMustWinBy) {
+      const [ours, theirs] = [cacheSpeed, hubSpeed].map((speed) => `${formatBytes(speed * 1000)}/s`);
+      cache.giveUp({ kind: 'slow', detail: `gave ${ours} where the hub gave ${theirs}` });
+    }
+  }
+  cache.windowBytes = Infinity;
+  dispatcher.wake();
+}
+
+async function lineSpeed(cache: OfficeCache, signal: AbortSignal): Promise<number> {
+  while (!signal.aborted) {
+    await systemClock.sleep(lookEveryMs, signal);
+    const { bytes = 0, receivingMs = 0 } = cache.link?.meter.read() ?? {};
+    if (bytes >= sampleBytes || receivingMs >= longestSampleMs) return bytes / receivingMs;
+  }
+  return Infinity;
+}
+
+/** Zero if there is nothing to time the hub with, or if it fails. */
+async function hubSpeedOnSample(cache: OfficeCache, dispatcher: Dispatcher): Promise<number> {
+  const sample: Errand[] = [];
+  let bytes = 0;
+  cache.withdraw((request) => {
+    if (!(request instanceof Errand) || !request.job.canUseHub || bytes >= sampleBytes) return false;
+    if (request.job !== (sample[0] ?? request).job) return false;
+    bytes += request.want.maxBytes;
+    sample.push(request);
+    dispatcher.finish(request);
+    return true;
+  });
+  const startedAt = performance.now();
+  const worked = await sample[0]?.job.useHub(sample.map(({ want }) => want));
+  return worked ? bytes / (performance.now() - startedAt) : 0;
+}

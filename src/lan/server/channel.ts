@@ -1,0 +1,102 @@
+import type { Log } from '../../base/log.ts';
+import {
+  encodeDenial,
+  frameHeaderBytes,
+  frameTypes,
+  noPayload,
+  ProtocolFault,
+} from '../../protocol/frames.ts';
+import type { Denial } from '../../protocol/frames.ts';
+import { Outbox } from '../lanes/outbox.ts';
+import type { Wire } from '../lanes/wire.ts';
+import { maxQueuedFrames, sweeps } from './bounds.ts';
+
+/**
+ * The sending half of a connection to a reader, and its end. Bytes count until the reader acknowledges them,
+ * because only then have they left the memory of QUIC's native half and of the kernel.
+ */
+export class Channel {
+  readonly wire: Wire;
+  readonly #outbox: Outbox;
+  readonly #log: Log;
+  readonly #onClose: () => void;
+  readonly #ending = new AbortController();
+  #state: 'open' | 'parting' | 'closed' = 'open';
+  #partingSweeps = 0;
+  unacknowledgedBytes = 0;
+  /** Sweeps for which bytes have been outstanding with none acknowledged. */
+  quietSweeps = 0;
+
+  constructor(wire: Wire, log: Log, onClose: () => void) {
+    this.wire = wire;
+    this.#outbox = new Outbox(wire);
+    this.#log = log;
+    this.#onClose = onClose;
+  }
+
+  get open(): boolean {
+    return this.#state === 'open';
+  }
+
+  /** Aborts once nothing more will be sent. */
+  get ended(): AbortSignal {
+    return this.#ending.signal;
+  }
+
+  send(type: number, tag: number, payload = noPayload): void {
+    if (!this.open) return;
+    this.unacknowledgedBytes += frameHeaderBytes + payload.length;
+    this.#outbox.send(type, tag, payload);
+    if (this.#outbox.queuedFrames > maxQueuedFrames) this.cutOff('it asks without reading the answers');
+  }
+
+  acknowledge(bytes: number): void {
+    if (bytes > this.unacknowledgedBytes) throw new ProtocolFault('it acknowledged more than was sent');
+    this.unacknowledgedBytes -= bytes;
+    if (bytes > 0) this.quietSweeps = 0;
+  }
+
+  /** Runs a call to the service. Its failure is logged, and leaves the reader without that one answer. */
+  async attempt<T>(call: () => Promise<T>): Promise<T | undefined> {
+    try {
+      return await call();
+    } catch (err) {
+      if (this.open) this.#log.warn({ ...this.#peer(), err }, "a reader's request failed");
+      return undefined;
+    }
+  }
+
+  sweep(): void {
+    if (this.#state === 'parting' && ++this.#partingSweeps > sweeps.parting) this.close();
+    if (this.unacknowledgedBytes > 0 && ++this.quietSweeps > sweeps.stalled)
+      this.cutOff('it stopped reading');
+  }
+
+  /** Sends the denial in place of all that is queued. The reader then hangs up, or is hung up on. */
+  deny(denial: Denial): void {
+    if (!this.open) return;
+    this.#log.info({ ...this.#peer(), reason: denial.reason }, 'turned a reader away');
+    this.#state = 'parting';
+    this.#outbox.dropQueued();
+    this.#outbox.send(frameTypes.denied, 0, encodeDenial(denial));
+    this.#ending.abort();
+  }
+
+  cutOff(why: string): void {
+    if (this.open) this.#log.warn({ ...this.#peer(), why }, 'cut off a reader');
+    this.close();
+  }
+
+  close(): void {
+    if (this.#state === 'closed') return;
+    this.#state = 'closed';
+    this.#outbox.dropQueued();
+    this.wire.close();
+    this.#ending.abort();
+    this.#onClose();
+  }
+
+  #peer(): object {
+    return { device: this.wire.peerId, host: this.wire.host, lane: this.wire.lane };
+  }
+}

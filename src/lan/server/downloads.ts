@@ -1,0 +1,118 @@
+import type { Block } from '../../protocol/block.ts';
+import { frameTypes, maxOpenWants, ProtocolFault, tagAfter, type Want } from '../../protocol/frames.ts';
+import { maxBatchBlocks, maxBatchBytes } from './bounds.ts';
+import type { Channel } from './channel.ts';
+import type { Admission } from './service.ts';
+import { WantQueue, type OpenWant } from './want-queue.ts';
+
+/** One reader's wants, from arrival to answer. The scheduler says when each step may start. */
+export class Downloads {
+  readonly #channel: Channel;
+  readonly #admission: Admission;
+  readonly #onChange: () => void;
+  readonly unread = new WantQueue();
+  readonly missed = new WantQueue();
+  #openWants = 0;
+  #readingBytes = 0;
+  fetchingBytes = 0;
+  bytesServed = 0;
+  /** It had nothing open when its wants came, and has not had a turn since. */
+  fresh = false;
+
+  constructor(channel: Channel, admission: Admission, onChange: () => void) {
+    this.#channel = channel;
+    this.#admission = admission;
+    this.#onChange = onChange;
+  }
+
+  get inFlightBytes(): number {
+    return this.#readingBytes + this.#channel.unacknowledgedBytes;
+  }
+
+  add(firstTag: number, wants: Want[], heldOnly: boolean): void {
+    if (this.#openWants === 0) this.fresh = true;
+    this.#openWants += wants.length;
+    if (this.#openWants > maxOpenWants) throw new ProtocolFault(`it has over ${maxOpenWants} wants open`);
+    wants.forEach(({ id, maxBytes }, index) => {
+      this.unread.push({ id, maxBytes, tag: tagAfter(firstTag, index), heldOnly });
+    });
+    this.#onChange();
+  }
+
+  /** Returns the bytes that this puts in flight. */
+  startRead(): number {
+    const { wants, bytes } = this.unread.take(maxBatchBytes, maxBatchBlocks);
+    this.fresh = false;
+    this.#readingBytes += bytes;
+    void this.#read(wants).then(() => {
+      this.#readingBytes -= bytes;
+      this.#onChange();
+    });
+    return bytes;
+  }
+
+  /** Returns the bytes that are now being fetched besides. */
+  startFetch(maxBytes: number): number {
+    const { wants, bytes } = this.missed.take(maxBytes);
+    this.fetchingBytes += bytes;
+    void this.#fetch(wants).then(this.#onChange);
+    return bytes;
+  }
+
+  async #read(wants: OpenWant[]): Promise<void> {
+    const blocks = await this.#channel.attempt(() => this.#admission.read(wants.map(({ id }) => id)));
+    if (!this.#mayRead()) return;
+    let served = 0;
+    wants.forEach((want, index) => {
+      const bytes = blocks?.[index];
+      if (bytes || want.heldOnly) served += this.#answer(want, bytes);
+      else this.missed.push(want);
+    });
+    this.#count(served);
+  }
+
+  async #fetch(wants: OpenWant[]): Promise<void> {
+    const waiting = Map.groupBy(wants, ({ id }) => id);
+    const settle = (id: string, bytes: Buffer | undefined): void => {
+      for (const want of waiting.get(id) ?? []) {
+        this.fetchingBytes -= want.maxBytes;
+        this.#count(this.#answer(want, bytes));
+      }
+      waiting.delete(id);
+    };
+    const deliver = ({ id, bytes }: Block): void => {
+      settle(id, bytes);
+      this.#onChange();
+    };
+    if (this.#mayRead()) {
+      await this.#channel.attempt(() =>
+        this.#admission.fetch([...waiting.keys()], deliver, this.#channel.ended),
+      );
+    }
+    for (const id of waiting.keys()) settle(id, undefined);
+  }
+
+  #mayRead(): boolean {
+    const denial = this.#channel.open ? this.#admission.denial('read') : undefined;
+    if (denial) this.#channel.deny(denial);
+    return this.#channel.open;
+  }
+
+  /** Returns the bytes sent. The bounds rest on the sizes that readers state, so a longer block is not sent. */
+  #answer({ tag, maxBytes }: OpenWant, bytes: Buffer | undefined): number {
+    this.#openWants -= 1;
+    if (!this.#channel.open) return 0;
+    if (!bytes || bytes.length > maxBytes) {
+      this.#channel.send(frameTypes.missing, tag);
+      return 0;
+    }
+    this.#channel.send(frameTypes.block, tag, bytes);
+    return bytes.length;
+  }
+
+  #count(bytes: number): void {
+    if (bytes === 0) return;
+    this.bytesServed += bytes;
+    this.#admission.served(bytes);
+  }
+}

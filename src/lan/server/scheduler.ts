@@ -1,0 +1,96 @@
+import * as bounds from './bounds.ts';
+import type { Downloads } from './downloads.ts';
+import type { Session } from './session.ts';
+
+interface Load {
+  inFlight: number;
+  /** The part of that which is going to readers that keep up. */
+  moving: number;
+  fetching: number;
+  reading: Downloads[];
+  missing: Downloads[];
+}
+
+/**
+ * Shares the cache's memory and time among readers. They take turns, a batch each, and one that has just begun
+ * to ask goes first. Every turn adds up the load afresh, so no count can drift when a reader vanishes.
+ */
+export class Scheduler {
+  readonly #sessions: ReadonlySet<Session>;
+  readonly #lastTurn = new WeakMap<Downloads, number>();
+  #turns = 0;
+  #awake = false;
+
+  constructor(sessions: ReadonlySet<Session>) {
+    this.#sessions = sessions;
+  }
+
+  readonly wake = (): void => {
+    if (this.#awake) return;
+    this.#awake = true;
+    setImmediate(() => {
+      this.#awake = false;
+      const load = this.#measure();
+      this.#startReads(load);
+      this.#startFetches(load);
+      if (load.inFlight >= bounds.maxInFlight) this.#cutOffMostStalled();
+    });
+  };
+
+  #measure(): Load {
+    const load: Load = { inFlight: 0, moving: 0, fetching: 0, reading: [], missing: [] };
+    for (const { admitted, channel } of this.#sessions) {
+      if (!admitted || !channel.open) continue;
+      const { downloads } = admitted;
+      load.inFlight += downloads.inFlightBytes;
+      load.fetching += downloads.fetchingBytes;
+      if (channel.quietSweeps > bounds.sweeps.lagging) continue;
+      load.moving += downloads.inFlightBytes;
+      if (downloads.unread.length > 0) load.reading.push(downloads);
+      if (downloads.missed.length > 0 || downloads.fetchingBytes > 0) load.missing.push(downloads);
+    }
+    return load;
+  }
+
+  #inTurn(readers: Downloads[]): Downloads[] {
+    const place = (reader: Downloads): number => (reader.fresh ? 0 : (this.#lastTurn.get(reader) ?? 0));
+    return readers.sort((a, b) => place(a) - place(b));
+  }
+
+  #startReads(load: Load): void {
+    const share = Math.min(bounds.maxInFlightPerReader, bounds.maxInFlightMoving / load.reading.length);
+    let room = Math.min(bounds.maxInFlightMoving - load.moving, bounds.maxInFlight - load.inFlight);
+    let started = 0;
+    for (const reader of this.#inTurn(load.reading)) {
+      const small = reader.unread.bytes + reader.inFlightBytes <= bounds.smallReadBytes;
+      if (!small && (room <= 0 || reader.inFlightBytes >= share || started >= bounds.maxBytesPerTurn))
+        continue;
+      const bytes = reader.startRead();
+      this.#lastTurn.set(reader, ++this.#turns);
+      room -= bytes;
+      started += bytes;
+      this.wake();
+    }
+  }
+
+  #startFetches(load: Load): void {
+    if (load.inFlight >= bounds.maxInFlight) return;
+    const share = Math.min(bounds.maxFetchingPerReader, bounds.maxFetching / load.missing.length);
+    let room = bounds.maxFetching - load.fetching;
+    for (const reader of this.#inTurn(load.missing)) {
+      const free = share - reader.fetchingBytes - reader.inFlightBytes;
+      // Waiting for a quarter of the share makes fewer and larger requests to the hub.
+      if (room <= 0 || reader.missed.length === 0 || free < Math.min(share / 4, reader.missed.bytes))
+        continue;
+      room -= reader.startFetch(Math.min(free, room));
+      this.#lastTurn.set(reader, ++this.#turns);
+    }
+  }
+
+  #cutOffMostStalled(): void {
+    const [worst] = Array.from(this.#sessions, ({ channel }) => channel)
+      .filter((channel) => channel.open && channel.quietSweeps > bounds.sweeps.expendable)
+      .sort((a, b) => b.unacknowledgedBytes - a.unacknowledgedBytes);
+    worst?.cutOff('it stopped reading while memory was short');
+  }
+}
