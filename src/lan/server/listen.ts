@@ -36,7 +36,7 @@ async function listenOnce(identity: Identity, listen: Address, onWire: (wire: Wi
   const address = { host, port: tls.port };
   try {
     const quic = await listenQuic(identity, address, onWire);
-    return { address, stop: async () => void (await Promise.all([tls.stop(), quic.stop()])) };
+    return { address, stop: () => tls.stop().then(() => quic.stop()) };
   } catch (error) {
     await tls.stop();
     throw error;
