@@ -6,6 +6,7 @@ import type { Announce, AnnounceReply, UsageSlot } from '../../src/protocol/anno
 import * as cachesApi from '../../src/protocol/api/caches.ts';
 import { issueGrant } from '../../src/protocol/api/grants.ts';
 import * as nodeApi from '../../src/protocol/api/node.ts';
+import { setOrgSetting } from '../../src/protocol/api/org.ts';
 import { deliverPurgeReceipt, listPurgeOrders } from '../../src/protocol/api/purges.ts';
 import { signedCacheList } from '../../src/protocol/cache-list.ts';
 import { signedGrant, type Access } from '../../src/protocol/grant.ts';
@@ -18,6 +19,10 @@ import { sign, verify } from '../../src/protocol/signed.ts';
 /** A test hub, or anything else with an owner's client. */
 interface Managed {
   owner: { client: HubClient };
+}
+
+export function setOrg({ owner }: Managed, key: string, value: string) {
+  return owner.client.call(setOrgSetting, { params: { key }, body: { value } });
 }
 
 /** An enrollment, with its `seed.env` parsed into `env`. */

@@ -12,6 +12,7 @@ import { recordEvent } from '../activity/record.ts';
 import { changeOrg, type Hub } from '../core/hub.ts';
 import type { Db } from '../db/database.ts';
 import { newId } from '../db/ids.ts';
+import { notify } from '../notifications/notify.ts';
 import { startSweep } from '../revocation/start-sweep.ts';
 import { sessionFor, unverified } from './node-auth.ts';
 import { approveNodes, requireSeedNodes, timeZone } from './settings.ts';
@@ -33,7 +34,7 @@ export async function acceptAnnounce(hub: Hub, caller: Node, signed: Signed, fro
   if (announce.challenge !== caller.challenge) throw staleChallenge();
   await requireSeedNodes(hub.db, caller.org_id);
 
-  const node = caller.bound_at === null ? await bindKey(hub, caller, signer) : caller;
+  const node = caller.bound_at === null ? await bindKey(hub, caller, signer, from) : caller;
   const nextChallenge = newId('chl');
   const recorded = await inSharedCommit(hub, (tx) =>
     record(hub, tx, node, announce, { from, nextChallenge }),
@@ -54,7 +55,7 @@ export async function acceptAnnounce(hub: Hub, caller: Node, signed: Signed, fro
 }
 
 /** Ties a fresh credential to the first key that announces with it, and retires the key before, if another. */
-function bindKey(hub: Hub, caller: Node, peerId: PeerId): Promise<Node> {
+function bindKey(hub: Hub, caller: Node, peerId: PeerId, from: string): Promise<Node> {
   const source = { orgId: caller.org_id };
   return changeOrg(hub, caller.org_id, async (tx) => {
     const nodes = tx.selectFrom('nodes').selectAll();
@@ -85,7 +86,20 @@ function bindKey(hub: Hub, caller: Node, peerId: PeerId): Promise<Node> {
       summary: `The cache ${node.name} announced with ${isNewKey ? 'a new' : 'the same'} key`,
       detail: `Key ${fingerprintOf(peerId)}`,
     });
+    if (bound.approved_at === null) await askForApproval(hub, tx, node, peerId, from);
     return { ...node, ...bound };
+  });
+}
+
+async function askForApproval(hub: Hub, tx: Db, node: Node, peerId: PeerId, from: string): Promise<void> {
+  await notify(hub, tx, {
+    orgId: node.org_id,
+    to: { role: 'admin' },
+    kind: 'cache-approval',
+    key: `${node.id} ${node.challenge}`,
+    subject: `The cache ${node.name} awaits approval`,
+    text: `It announced from ${from} with the key ${fingerprintOf(peerId)}, and gets no data until it is approved.\n\nCheck that office-cache status shows the same key on that machine, then approve it.`,
+    link: `/app/caches/${node.id}`,
   });
 }
 
@@ -106,7 +120,7 @@ async function record(
       last_announce_at: now,
       announced_from: from,
       report: JSON.stringify(report),
-      usage_settled_before: hasBacklog ? node.usage_settled_before : now - slotsKeptMs,
+      usage_settled_before: Math.max(node.usage_settled_before, hasBacklog ? 0 : now - slotsKeptMs),
     })
     .where((row) => row.and({ id: node.id, challenge }))
     .where('revoked_at', 'is', null)

@@ -21,3 +21,8 @@ export function mondayOf(day: number): number {
 export function dateOf(day: number): string {
   return new Date(day * dayMs).toISOString().slice(0, 10);
 }
+
+/** `6 Jan 2027, 13:00 (Europe/Oslo)`. */
+export function localTime(timeMs: number, timeZone: string): string {
+  return `${new Date(timeMs).toLocaleString('en-GB', { timeZone, dateStyle: 'medium', timeStyle: 'short' })} (${timeZone})`;
+}

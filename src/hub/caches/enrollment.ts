@@ -11,7 +11,7 @@ import type { Db } from '../db/database.ts';
 import { looksLikeId, newId } from '../db/ids.ts';
 import { startSweep } from '../revocation/start-sweep.ts';
 import { requireNode, requireNodeOrRevoked } from './node.ts';
-import { checkedSize, seedEnvText } from './seed-env.ts';
+import { seedEnvText } from './seed-env.ts';
 import { approveNodes, requireSeedNodes } from './settings.ts';
 
 export const defaultSite = 'default';
@@ -30,7 +30,7 @@ function mint(hub: Hub, { id, name }: { id: string; name: string }, { hubUrl, si
     hubUrl,
     hubKey: hub.key.peerId,
     credential,
-    size: checkedSize(size),
+    size,
   });
   return {
     columns: { credential_hash: secretHash, challenge: newId('chl'), bound_at: null, revoked_at: null },

@@ -1,5 +1,9 @@
+import { hourMs, minuteMs } from '../../base/clock.ts';
 import type { Capability } from '../core/capability.ts';
+import { markHubUp } from './hub-uptime.ts';
 import { nodeRoutes } from './node-routes.ts';
+import { watchOutages } from './outages.ts';
+import { pruneFleetHistory } from './prune.ts';
 import { adminRoutes } from './routes.ts';
 import { approveNodes, outageAlertHours, seedNodes, timeZone } from './settings.ts';
 import { migrations } from './tables.ts';
@@ -7,6 +11,11 @@ import { migrations } from './tables.ts';
 export const caches: Capability = {
   migrations,
   orgSettings: [approveNodes, timeZone, outageAlertHours, seedNodes],
+  chores: [
+    { name: 'mark-hub-up', run: markHubUp },
+    { name: 'watch-outages', everyMs: minuteMs, run: watchOutages },
+    { name: 'prune-fleet-history', everyMs: 6 * hourMs, run: pruneFleetHistory },
+  ],
   routes(api) {
     nodeRoutes(api);
     adminRoutes(api);

@@ -8,7 +8,6 @@ import type { Db } from '../db/database.ts';
 import { dropsAfter } from '../revocation/drops.ts';
 import { readLedger } from '../revocation/ledger.ts';
 import { revocationsAfter } from '../revocation/revocations.ts';
-import { sweepChoreName } from '../revocation/start-sweep.ts';
 import { nodeOfSession, type ServingNode } from './node-auth.ts';
 import { timeZone } from './settings.ts';
 import { inSharedCommit } from './shared-commit.ts';
@@ -52,7 +51,6 @@ async function noteApplied(hub: Hub, node: ServingNode, claimed: number): Promis
       .where('revocations_applied', '<', claimed)
       .execute(),
   );
-  hub.background.wake(sweepChoreName);
 }
 
 async function readOrders(hub: Hub, node: ServingNode, applied: Applied): Promise<Content> {

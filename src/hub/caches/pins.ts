@@ -9,6 +9,7 @@ import { changeOrg, type Hub } from '../core/hub.ts';
 import { raise } from '../core/signals.ts';
 import type { Db } from '../db/database.ts';
 import { newId } from '../db/ids.ts';
+import { findFolder } from '../files/folders.ts';
 import { requireNode } from './node.ts';
 
 /** A folder as people type it, such as `./models/`, as a project's path. */
@@ -54,6 +55,9 @@ export function pinOnNode(
   return changeOrg(hub, actor.orgId, async (tx) => {
     const { node, project, path, pins, pin, label } = await findPin(tx, actor, nameOrId, place);
     if (pin?.paused === 0) return { changed: false, id: pin.id };
+    if (!pin && path !== '' && !(await findFolder(tx, project.id, path))) {
+      throw new Refusal('path_not_found', `"${project.name}" has no folder "${path}" with anything in it. Check the spelling, or push to it first.`);
+    }
     const id = pin?.id ?? newId('pin');
     if (pin) {
       await tx.updateTable('pins').set({ paused: 0 }).where('id', '=', id).execute();

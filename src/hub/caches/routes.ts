@@ -1,13 +1,21 @@
 import * as endpoints from '../../protocol/api/caches.ts';
 import type { Api } from '../core/api.ts';
 import { publicUrlOf } from '../core/request.ts';
+import { listBypasses } from './bypasses.ts';
+import { changeNode } from './change-node.ts';
+import { getNode } from './detail.ts';
 import { approveNode, enrollNode, reEnrollNode, revokeNode } from './enrollment.ts';
 import { listNodes } from './list.ts';
+import { listPins } from './pin-status.ts';
 import { pinOnNode, unpinOnNode } from './pins.ts';
 
 /** What owners and admins call. */
 export function adminRoutes(api: Api): void {
   api.signedIn(endpoints.listNodes, ({ hub, caller }) => listNodes(hub, caller));
+  api.signedIn(endpoints.getNode, ({ hub, caller, params }) => getNode(hub, caller, params.node));
+  api.signedIn(endpoints.changeNode, ({ hub, caller, params, body }) => changeNode(hub, caller, params.node, body));
+  api.signedIn(endpoints.listPins, ({ hub, caller, query }) => listPins(hub, caller, query.node));
+  api.signedIn(endpoints.listBypasses, ({ hub, caller }) => listBypasses(hub, caller));
   api.signedIn(endpoints.enrollNode, ({ hub, caller, body, context }) =>
     enrollNode(hub, caller, { ...body, hubUrl: publicUrlOf(hub, context) }),
   );

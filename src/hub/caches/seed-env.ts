@@ -1,4 +1,6 @@
-import { Refusal } from '../../protocol/refusal.ts';
+import { isLoopbackHost } from '../../settings/addresses.ts';
+import { parseCacheSize } from '../../settings/sizes.ts';
+import { parseAsSetting } from './typed-setting.ts';
 
 export interface Seed {
   id: string;
@@ -9,12 +11,10 @@ export interface Seed {
   size?: string;
 }
 
-/** A size as SERVICE_CACHE_SIZE takes it, with no space. */
-export function checkedSize(size: string | undefined): string | undefined {
-  const compact = size?.replaceAll(/\s/g, '');
-  if (!compact) return undefined;
-  if (/^\d+(\.\d+)?([kmgt]i?b|%)$/i.test(compact)) return compact;
-  throw new Refusal('invalid_request', `"${size}" is not a size. Write one such as 500GB, 64GiB or 80%.`);
+/** A size as it was typed, without the spaces and quotes that parsers of the file would disagree on. */
+function plainSize(size: string): string {
+  parseAsSetting('a size', size, parseCacheSize);
+  return size.replaceAll(/[\s']/g, '');
 }
 
 /**
@@ -26,15 +26,14 @@ export function seedEnvText({ id, name, hubUrl, hubKey, credential, size }: Seed
   const plainUrl = url.href
     .replace(/\/$/, '')
     .replace(/[#$\\`'"]/g, (character) => `%${character.charCodeAt(0).toString(16).toUpperCase()}`);
-  const isLoopback = /^(localhost|127(\.\d+){3}|\[::1\])$/.test(url.hostname);
   return [
     `# office-cache: ${name.replace(/[^\p{L}\p{M}\p{N} ._-]/gu, '_')} (${id})`,
     '# This file is a secret, and works on one machine only. For another, enroll or re-enroll.',
     `SERVICE_HUB_URL=${plainUrl}`,
     `SERVICE_HUB_KEY=${hubKey}`,
     `SERVICE_NODE_CREDENTIAL=${credential}`,
-    ...(size === undefined ? [] : [`SERVICE_CACHE_SIZE=${size}`]),
-    ...(url.protocol === 'http:' && !isLoopback
+    ...(size?.trim() ? [`SERVICE_CACHE_SIZE=${plainSize(size)}`] : []),
+    ...(url.protocol === 'http:' && !isLoopbackHost(url.hostname)
       ? [
           '# The hub has no TLS, so the cache refuses it. On a network that you trust, uncomment this:',
           '#SERVICE_ALLOW_HTTP=true',

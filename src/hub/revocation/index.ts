@@ -1,12 +1,36 @@
+import { hourMs, minuteMs } from '../../base/clock.ts';
 import { deliverPurgeReceipt, listPurgeOrders } from '../../protocol/api/purges.ts';
+import * as endpoints from '../../protocol/api/revocations.ts';
 import type { Capability } from '../core/capability.ts';
-import { acceptReceipt, answerInquiry } from './purges.ts';
+import { markDeviceLost, retrySweep } from './admin-actions.ts';
+import { advanceSweeps } from './progress.ts';
+import { pruneRevocations } from './prune.ts';
+import { acceptReceipt, answerInquiry, withdrawNeedlessOrders } from './purges.ts';
+import { listReceipts } from './receipts.ts';
+import { getFanout, getSweep } from './sweep-view.ts';
 import { migrations } from './tables.ts';
 
 export const revocation: Capability = {
   migrations,
+  chores: [
+    { name: 'sweeps', run: (hub, signal) => advanceSweeps(hub, 'in_progress', signal) },
+    {
+      name: 'sweeps-awaiting-devices',
+      everyMs: minuteMs,
+      async run(hub, signal) {
+        await withdrawNeedlessOrders(hub);
+        await advanceSweeps(hub, 'open', signal);
+      },
+    },
+    { name: 'prune-revocations', everyMs: hourMs, run: pruneRevocations },
+  ],
   routes(api) {
     api.open(listPurgeOrders, async ({ hub, body }) => ({ orders: await answerInquiry(hub, body.inquiry) }));
     api.open(deliverPurgeReceipt, ({ hub, body }) => acceptReceipt(hub, body.receipt));
+    api.signedIn(endpoints.getFanout, ({ hub, caller }) => getFanout(hub, caller));
+    api.signedIn(endpoints.getSweep, ({ hub, caller, params }) => getSweep(hub, caller, params.sweep));
+    api.signedIn(endpoints.retrySweep, ({ hub, caller, params }) => retrySweep(hub, caller, params.sweep));
+    api.signedIn(endpoints.markDeviceLost, ({ hub, caller, body }) => markDeviceLost(hub, caller, body.device));
+    api.signedIn(endpoints.listReceipts, ({ hub, caller, query }) => listReceipts(hub, caller, query.sweep));
   },
 };

@@ -11,7 +11,6 @@ import { recordEvent } from '../activity/record.ts';
 import { changeOrg, type Hub } from '../core/hub.ts';
 import type { Db } from '../db/database.ts';
 import { scopeOf, type PurgeRow } from './purge-scope.ts';
-import { sweepChoreName } from './start-sweep.ts';
 
 const maxOrdersPerInquiry = 100;
 
@@ -137,6 +136,5 @@ export async function acceptReceipt(hub: Hub, signed: Signed): Promise<{ changed
     );
     return true;
   });
-  hub.background.wake(sweepChoreName);
   return { changed };
 }

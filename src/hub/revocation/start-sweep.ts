@@ -1,15 +1,12 @@
-import { secondMs } from '../../base/clock.ts';
 import { inBatches } from '../../base/lists.ts';
 import { recordEvent, type EventSource } from '../activity/record.ts';
 import type { Hub } from '../core/hub.ts';
 import type { Db } from '../db/database.ts';
 import { newId } from '../db/ids.ts';
-import { planSweep, type SweepTarget } from './plan.ts';
+import { planSweep, type Party, type SweepTarget } from './plan.ts';
+import { attemptMs } from './progress.ts';
 import { revokeGrants } from './revocations.ts';
-
-export const sweepChoreName = 'sweeps';
-/** How long the caches have to confirm before an attempt counts as failed. */
-export const firstAttemptMs = 10 * secondMs;
+import { giveUpOnCache, type SweepRow } from './stragglers.ts';
 
 /**
  * Call it inside the `changeOrg` that takes the access away. When that commits, the grants are revoked, the
@@ -41,7 +38,7 @@ export async function startSweep(
       revocation_until: revocation?.until,
       state: 'in_progress',
       attempts: 0,
-      next_attempt_at: now + firstAttemptMs,
+      next_attempt_at: now + attemptMs(0),
       started_by: source.name,
       started_at: now,
     })
@@ -54,26 +51,38 @@ export async function startSweep(
       .values(batch.map((party) => ({ ...party, ...order, id: newId('prg') })))
       .execute();
   }
-  if (target.kind === 'project') {
-    for (const table of ['node_keys', 'pins', 'block_drops'] as const) {
-      await tx.deleteFrom(table).where('project_id', '=', target.projectId).execute();
-    }
-  }
-  if (target.kind === 'cache' && purges[0]) {
-    const { peer_id } = purges[0];
-    await tx
-      .deleteFrom('node_keys')
-      .where((row) => row.and({ org_id, peer_id }))
-      .execute();
-  }
+  if (target.kind === 'project') await forgetProject(tx, id, target.projectId);
+  if (target.kind === 'cache' && purges[0]) await retireKey(tx, { id, org_id, started_at: now }, purges[0]);
 
   await recordEvent(hub, tx, source, {
     kind: 'sweep.started',
     summary: `Began to revoke ${subject}`,
     detail: id,
   });
-  hub.background.wake(sweepChoreName);
   return id;
+}
+
+async function forgetProject(tx: Db, sweepId: string, project_id: string): Promise<void> {
+  for (const table of ['node_keys', 'pins', 'block_drops'] as const) {
+    await tx.deleteFrom(table).where('project_id', '=', project_id).execute();
+  }
+  await tx.insertInto('sweep_projects').values({ sweep_id: sweepId, project_id }).execute();
+}
+
+async function retireKey(tx: Db, sweep: Pick<SweepRow, 'id' | 'org_id' | 'started_at'>, { peer_id }: Party): Promise<void> {
+  const { org_id } = sweep;
+  await giveUpOnCache(tx, { orgId: org_id, peerId: peer_id }, { state: 'retired', closed_at: sweep.started_at });
+  const held = await tx
+    .deleteFrom('node_keys')
+    .where((row) => row.and({ org_id, peer_id }))
+    .returning('project_id')
+    .execute();
+  for (const batch of inBatches(held, 500)) {
+    await tx
+      .insertInto('sweep_projects')
+      .values(batch.map(({ project_id }) => ({ sweep_id: sweep.id, project_id })))
+      .execute();
+  }
 }
 
 async function lastSweepNumber(tx: Db, orgId: string): Promise<number> {

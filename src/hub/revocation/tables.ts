@@ -65,8 +65,8 @@ declare module '../db/database.ts' {
       /** When no device was outstanding any more. */
       closed_at: number | null;
     };
-    /** The projects that a sweep's last attempt could not finish. */
-    sweep_holdups: { sweep_id: string; project_id: string; reason: string };
+    /** The projects whose keys a sweep destroyed. They are swept once the caches' receipts are in. */
+    sweep_projects: { sweep_id: string; project_id: string };
     /** A device's part in a sweep: a purge order, or the fact that a cache never confirmed a revocation. */
     sweep_devices: {
       id: string;
@@ -146,8 +146,8 @@ export const migrations: Migrations = {
       unique: [['org_id', 'number']],
       indexes: [['state'], ['closed_at']],
     });
-    await createTable(db, 'sweep_holdups', {
-      columns: { sweep_id: text, project_id: text, reason: text },
+    await createTable(db, 'sweep_projects', {
+      columns: { sweep_id: text, project_id: text },
       key: ['sweep_id', 'project_id'],
     });
     await createTable(db, 'sweep_devices', {

@@ -128,7 +128,10 @@ export const unpinOnNode = endpoint({
 const pinStatusSchema = z.object({
   id: idSchema,
   node: z.string(),
+  nodeId: idSchema,
   project: z.string(),
+  projectId: idSchema,
+  createdAt: isoTimeSchema,
   path: z.string(),
   /** `pending` until the cache has reported on it. */
   state: z.enum(['pending', 'warming', 'waiting_for_hours', 'paused', 'ready', 'over_cap', 'failed']),

@@ -1,0 +1,108 @@
+import { setImmediate } from 'node:timers/promises';
+import { secondMs } from '../../base/clock.ts';
+import { formatCount } from '../../base/format.ts';
+import { recordEvent } from '../activity/record.ts';
+import { changeOrg, type Hub } from '../core/hub.ts';
+import { raise } from '../core/signals.ts';
+import type { Db, Tables } from '../db/database.ts';
+import { findHoldups, type Holdup } from './holdups.ts';
+import { devicesOf, giveUpOnCaches, laggingCaches, type LaggingCache, type SweepRow } from './stragglers.ts';
+
+const attemptsBeforeParking = 5;
+const maxNodesWokenPerAttempt = 100;
+
+/** How long the caches get to confirm: 10 s at first, and three times as long after each failure. */
+export function attemptMs(failedAttempts: number): number {
+  return 10 * secondMs * 3 ** (failedAttempts % attemptsBeforeParking);
+}
+
+export interface Standing {
+  devices: Tables['sweep_devices'][];
+  lagging: LaggingCache[];
+  holdups: Holdup[];
+  dispatched: boolean;
+  isWaiting: boolean;
+}
+
+/** Where a sweep stands at this moment, from what the devices have confirmed. */
+export async function standingOf(db: Db, sweep: SweepRow, now: number): Promise<Standing> {
+  const devices = await devicesOf(db, sweep);
+  const waiting = devices.filter(({ state }) => state === 'waiting');
+  const lagging = await laggingCaches(db, sweep, now);
+  const purging = waiting.filter(({ kind }) => kind === 'cache');
+  return {
+    devices,
+    lagging,
+    holdups: sweep.state === 'finished' ? [] : await findHoldups(db, sweep, { lagging, purging }),
+    dispatched: sweep.dispatched_at !== null || !lagging.some(({ online }) => online),
+    isWaiting: waiting.length + lagging.length > 0,
+  };
+}
+
+/** The columns that the standing calls for a change in. */
+function nextStep(sweep: SweepRow, { holdups, dispatched, isWaiting }: Standing, now: number): Partial<SweepRow> {
+  const isDue = now >= sweep.next_attempt_at;
+  const step: Partial<SweepRow> = {};
+  if (dispatched && sweep.dispatched_at === null) step.dispatched_at = now;
+  if (!isWaiting && sweep.closed_at === null) step.closed_at = now;
+  if (sweep.state !== 'finished' && holdups.length === 0 && (dispatched || isDue)) {
+    return { ...step, state: 'finished', finished_at: now };
+  }
+  if (sweep.state !== 'in_progress' || !isDue) return step;
+  const attempts = sweep.attempts + 1;
+  const state = attempts % attemptsBeforeParking === 0 ? 'parked' : 'in_progress';
+  return { ...step, state, attempts, next_attempt_at: now + attemptMs(attempts) };
+}
+
+const haveGrantsExpired = ({ revocation_until }: SweepRow, now: number): boolean =>
+  revocation_until !== null && now >= revocation_until;
+
+/** Moves one sweep on. Call it inside `changeOrg`, so that two replicas cannot both count an attempt. */
+export async function advanceSweep(hub: Hub, tx: Db, id: string): Promise<void> {
+  const now = hub.clock.now();
+  const sweep = await tx.selectFrom('sweeps').selectAll().where('id', '=', id).executeTakeFirstOrThrow();
+  if (haveGrantsExpired(sweep, now)) {
+    await giveUpOnCaches(tx, sweep, await laggingCaches(tx, sweep, now), { state: 'expired', closed_at: now });
+  }
+  const standing = await standingOf(tx, sweep, now);
+  const step = nextStep(sweep, standing, now);
+  if (Object.keys(step).length === 0) return;
+  await tx.updateTable('sweeps').set(step).where('id', '=', id).execute();
+
+  const record = (kind: string, summary: string, detail = id) =>
+    recordEvent(hub, tx, { orgId: sweep.org_id }, { kind, summary, detail });
+  if (step.state === 'finished') {
+    await record('sweep.finished', `Swept ${formatCount(sweep.projects_total, 'project')} for ${sweep.subject}`);
+  } else if (step.attempts !== undefined) {
+    const left = formatCount(standing.holdups.length, 'project');
+    const reasons = [...new Set(standing.holdups.map(({ reason }) => reason))].slice(0, 10);
+    await record(
+      step.state === 'parked' ? 'sweep.parked' : 'sweep.attempt_failed',
+      `Attempt ${step.attempts} to revoke ${sweep.subject} left ${left} ${step.state === 'parked' ? 'parked' : 'unswept'}`,
+      [id, ...reasons].join('\n'),
+    );
+    await offerAgain(tx, standing.lagging);
+  }
+}
+
+/** The hub never dials a cache. What it can do is have each held poll read its orders afresh. */
+export async function offerAgain(tx: Db, lagging: readonly LaggingCache[]): Promise<void> {
+  const polling = lagging.filter(({ online }) => online).slice(0, maxNodesWokenPerAttempt);
+  for (const { nodeId } of polling) await raise(tx, nodeId);
+}
+
+/** Takes an organization's lock only for the sweeps that have something to record. */
+export async function advanceSweeps(hub: Hub, which: 'in_progress' | 'open', signal: AbortSignal): Promise<void> {
+  const all = hub.db.selectFrom('sweeps').selectAll().orderBy('started_at');
+  const query = which === 'open' ? all.where('closed_at', 'is', null) : all.where('state', '=', which);
+  for (const sweep of await query.execute()) {
+    if (signal.aborted) return;
+    const now = hub.clock.now();
+    const standing = await standingOf(hub.db, sweep, now);
+    const hasNews =
+      Object.keys(nextStep(sweep, standing, now)).length > 0 ||
+      (standing.lagging.length > 0 && haveGrantsExpired(sweep, now));
+    if (hasNews) await changeOrg(hub, sweep.org_id, (tx) => advanceSweep(hub, tx, sweep.id));
+    await setImmediate();
+  }
+}
