@@ -1,7 +1,9 @@
 import type { Command } from 'commander';
+import { formatBytes } from '../../base/format.ts';
 import * as endpoints from '../../protocol/api/caches.ts';
-import { printResult } from '../output.ts';
+import { printResult, table } from '../output.ts';
 import { signedInHub } from '../signed-in.ts';
+import { inWords } from './reports.ts';
 
 function withPlaceFlags(command: Command): Command {
   return command
@@ -9,7 +11,35 @@ function withPlaceFlags(command: Command): Command {
     .option('--path <folder>', 'one folder of it, in place of the whole');
 }
 
+function describePins(pins: endpoints.PinStatus[]): string[] {
+  return table(
+    pins,
+    {
+      CACHE: (pin) => pin.node,
+      PROJECT: (pin) => pin.project,
+      FOLDER: (pin) => pin.path || null,
+      STATE: (pin) => inWords(pin.state),
+      HELD: (pin) => `${formatBytes(pin.bytesHeld)} of ${formatBytes(pin.bytesTotal)}`,
+      'LIVE GRANTS': (pin) => pin.devicesWithLiveGrants,
+      'READY FOR AN OUTAGE': (pin) => (pin.readyForOutage ? 'yes' : 'no'),
+      NOTE: (pin) => pin.reason,
+    },
+    'No pins. Make one with office-cache nodes pin NAME --project P.',
+  );
+}
+
 export function definePins(nodes: Command): void {
+  nodes
+    .command('pins [name]')
+    .description('List pins, and how ready each is for an outage')
+    .action(async (node: string | undefined, _flags: object, command: Command) => {
+      printResult(
+        command,
+        await (await signedInHub()).call(endpoints.listPins, { query: { node } }),
+        describePins,
+      );
+    });
+
   withPlaceFlags(nodes.command('pin <name>'))
     .description('Keep a project on a cache, fetching new commits before anyone asks')
     .action(async (node: string, body: endpoints.PinPlace, command: Command) => {

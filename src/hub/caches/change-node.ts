@@ -33,11 +33,17 @@ function edited(node: Editable, changes: NodeChanges): Editable {
     name,
     site,
     warming_bytes_per_second: warmingBytesPerSecond,
-    warming_hours: warmingHours === null ? null : formatHours(parseAsSetting('warming hours', warmingHours, parseHours)),
+    warming_hours:
+      warmingHours === null ? null : formatHours(parseAsSetting('warming hours', warmingHours, parseHours)),
   };
 }
 
-export function changeNode(hub: Hub, actor: Actor, nameOrId: string, changes: NodeChanges): Promise<{ changed: boolean }> {
+export function changeNode(
+  hub: Hub,
+  actor: Actor,
+  nameOrId: string,
+  changes: NodeChanges,
+): Promise<{ changed: boolean }> {
   requireRole(actor, 'admin');
   return changeOrg(hub, actor.orgId, async (tx) => {
     const node = await requireNode(tx, actor.orgId, nameOrId);

@@ -32,7 +32,10 @@ function hitRatesOf({ hits, misses, misses_saved_by_doubling }: UsageCounts): No
   const asked = hits + misses;
   if (asked === 0) return null;
   // The estimate is scaled up from a sample, so it can overshoot the misses that there were.
-  return { actual: hits / asked, withTwiceTheDisk: (hits + Math.min(misses, misses_saved_by_doubling)) / asked };
+  return {
+    actual: hits / asked,
+    withTwiceTheDisk: (hits + Math.min(misses, misses_saved_by_doubling)) / asked,
+  };
 }
 
 export async function getNode(hub: Hub, actor: Actor, nameOrId: string): Promise<NodeDetail> {
@@ -53,7 +56,9 @@ export async function getNode(hub: Hub, actor: Actor, nameOrId: string): Promise
     return mapCounts((column) => sum(within.map((row) => row[column])));
   };
   const series = (first: number, length: number, days: number): Traffic[] =>
-    Array.from({ length }, (_, index) => first + index * days).map((from) => trafficOf(from, total(from, days)));
+    Array.from({ length }, (_, index) => first + index * days).map((from) =>
+      trafficOf(from, total(from, days)),
+    );
 
   const recent = total(firstDay, daysShown);
   return {

@@ -37,5 +37,6 @@ export async function readUptime(hub: Hub): Promise<(from: number, to: number) =
     if (last && row.started_at <= last.ended_at) last.ended_at = Math.max(last.ended_at, row.ended_at);
     else spans.push({ ...row });
   }
-  return (from, to) => sum(spans.map((span) => Math.max(0, Math.min(to, span.ended_at) - Math.max(from, span.started_at))));
+  return (from, to) =>
+    sum(spans.map((span) => Math.max(0, Math.min(to, span.ended_at) - Math.max(from, span.started_at))));
 }

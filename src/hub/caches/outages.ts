@@ -23,7 +23,8 @@ export async function outagesOf(hub: Hub, node: Node): Promise<Outage[]> {
     .orderBy('started_at', 'desc')
     .limit(4 * maxOutagesListed)
     .execute();
-  const present = node.last_announce_at === null ? [] : [{ started_at: node.last_announce_at, ended_at: null }];
+  const present =
+    node.last_announce_at === null ? [] : [{ started_at: node.last_announce_at, ended_at: null }];
   return [...present, ...past]
     .filter(({ started_at, ended_at }) => upFor(started_at, ended_at ?? hub.clock.now()) >= offlineAfterMs)
     .slice(0, maxOutagesListed)
@@ -56,7 +57,11 @@ export async function watchOutages(hub: Hub): Promise<void> {
   }
 }
 
-function alert(hub: Hub, node: Pick<Node, 'id' | 'org_id' | 'name' | 'site'> & { last_announce_at: number }, hours: number): Promise<void> {
+function alert(
+  hub: Hub,
+  node: Pick<Node, 'id' | 'org_id' | 'name' | 'site'> & { last_announce_at: number },
+  hours: number,
+): Promise<void> {
   const { id, org_id: orgId, name, last_announce_at: since } = node;
   return changeOrg(hub, orgId, async (tx) => {
     const subject = `The cache ${name} has been offline for ${formatCount(hours, 'hour')}`;
@@ -75,7 +80,13 @@ function alert(hub: Hub, node: Pick<Node, 'id' | 'org_id' | 'name' | 'site'> & {
       .values({ node_id: id, org_id: orgId, started_at: since })
       .onConflict((conflict) => conflict.doNothing())
       .execute();
-    if (isFirst) await recordEvent(hub, tx, { orgId }, { kind: 'node.went_offline', summary: subject, detail: lastHeard });
+    if (isFirst)
+      await recordEvent(
+        hub,
+        tx,
+        { orgId },
+        { kind: 'node.went_offline', summary: subject, detail: lastHeard },
+      );
   });
 }
 
@@ -84,7 +95,9 @@ async function noteRecoveries(hub: Hub): Promise<void> {
     .selectFrom('outage_alerts as alerts')
     .innerJoin('nodes', 'nodes.id', 'alerts.node_id')
     .innerJoin('node_silences as silences', (join) =>
-      join.onRef('silences.node_id', '=', 'alerts.node_id').onRef('silences.started_at', '=', 'alerts.started_at'),
+      join
+        .onRef('silences.node_id', '=', 'alerts.node_id')
+        .onRef('silences.started_at', '=', 'alerts.started_at'),
     )
     .select(['nodes.id', 'nodes.org_id as orgId', 'nodes.name', 'silences.started_at', 'silences.ended_at'])
     .execute();

@@ -68,5 +68,9 @@ export async function pinsOf(hub: Hub, orgId: string, nodes: readonly Node[]): P
 export async function listPins(hub: Hub, actor: Actor, node?: string): Promise<PinStatus[]> {
   requireRole(actor, 'admin');
   const { orgId } = actor;
-  return pinsOf(hub, orgId, node === undefined ? await liveNodes(hub.db, orgId) : [await requireNode(hub.db, orgId, node)]);
+  return pinsOf(
+    hub,
+    orgId,
+    node === undefined ? await liveNodes(hub.db, orgId) : [await requireNode(hub.db, orgId, node)],
+  );
 }

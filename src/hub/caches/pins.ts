@@ -56,7 +56,10 @@ export function pinOnNode(
     const { node, project, path, pins, pin, label } = await findPin(tx, actor, nameOrId, place);
     if (pin?.paused === 0) return { changed: false, id: pin.id };
     if (!pin && path !== '' && !(await findFolder(tx, project.id, path))) {
-      throw new Refusal('path_not_found', `"${project.name}" has no folder "${path}" with anything in it. Check the spelling, or push to it first.`);
+      throw new Refusal(
+        'path_not_found',
+        `"${project.name}" has no folder "${path}" with anything in it. Check the spelling, or push to it first.`,
+      );
     }
     const id = pin?.id ?? newId('pin');
     if (pin) {

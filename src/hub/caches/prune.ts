@@ -13,7 +13,10 @@ export async function pruneFleetHistory(hub: Hub, signal: AbortSignal): Promise<
   const { db } = hub;
   const now = hub.clock.now();
   const oldest = now - historyKeptMs;
-  await db.deleteFrom('bypasses').where('last_at', '<', now - bypassesKeptMs).execute();
+  await db
+    .deleteFrom('bypasses')
+    .where('last_at', '<', now - bypassesKeptMs)
+    .execute();
   await db.deleteFrom('hub_uptime').where('ended_at', '<', oldest).execute();
 
   const nodes = await db.selectFrom('nodes').select(['id', 'usage_settled_before']).execute();
@@ -25,8 +28,16 @@ export async function pruneFleetHistory(hub: Hub, signal: AbortSignal): Promise<
         await tx.deleteFrom('usage_slots').where('node_id', '=', id).where('slot', '<', before).execute();
       }
       const ids = batch.map(({ id }) => id);
-      await tx.deleteFrom('usage_days').where('node_id', 'in', ids).where('day', '<', Math.floor(oldest / dayMs)).execute();
-      await tx.deleteFrom('node_silences').where('node_id', 'in', ids).where('ended_at', '<', oldest).execute();
+      await tx
+        .deleteFrom('usage_days')
+        .where('node_id', 'in', ids)
+        .where('day', '<', Math.floor(oldest / dayMs))
+        .execute();
+      await tx
+        .deleteFrom('node_silences')
+        .where('node_id', 'in', ids)
+        .where('ended_at', '<', oldest)
+        .execute();
     });
   }
 }

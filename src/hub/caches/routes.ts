@@ -13,7 +13,9 @@ import { pinOnNode, unpinOnNode } from './pins.ts';
 export function adminRoutes(api: Api): void {
   api.signedIn(endpoints.listNodes, ({ hub, caller }) => listNodes(hub, caller));
   api.signedIn(endpoints.getNode, ({ hub, caller, params }) => getNode(hub, caller, params.node));
-  api.signedIn(endpoints.changeNode, ({ hub, caller, params, body }) => changeNode(hub, caller, params.node, body));
+  api.signedIn(endpoints.changeNode, ({ hub, caller, params, body }) =>
+    changeNode(hub, caller, params.node, body),
+  );
   api.signedIn(endpoints.listPins, ({ hub, caller, query }) => listPins(hub, caller, query.node));
   api.signedIn(endpoints.listBypasses, ({ hub, caller }) => listBypasses(hub, caller));
   api.signedIn(endpoints.enrollNode, ({ hub, caller, body, context }) =>

@@ -9,7 +9,11 @@ import { advanceSweep, attemptMs, offerAgain, standingOf } from './progress.ts';
 import { giveUpOnCache, laggingCaches, openSweeps } from './stragglers.ts';
 import { getSweep, requireSweep } from './sweep-view.ts';
 
-export async function retrySweep(hub: Hub, actor: Actor, id: string): Promise<{ changed: boolean; sweep: Sweep }> {
+export async function retrySweep(
+  hub: Hub,
+  actor: Actor,
+  id: string,
+): Promise<{ changed: boolean; sweep: Sweep }> {
   const changed = await changeOrg(hub, actor.orgId, async (tx) => {
     const sweep = await requireSweep(tx, actor, id);
     if (sweep.state !== 'parked') return false;
@@ -19,7 +23,11 @@ export async function retrySweep(hub: Hub, actor: Actor, id: string): Promise<{ 
       .set({ state: 'in_progress', next_attempt_at: now + attemptMs(0) })
       .where('id', '=', id)
       .execute();
-    await recordEvent(hub, tx, actor, { kind: 'sweep.retried', summary: `Retried revoking ${sweep.subject}`, detail: id });
+    await recordEvent(hub, tx, actor, {
+      kind: 'sweep.retried',
+      summary: `Retried revoking ${sweep.subject}`,
+      detail: id,
+    });
     await offerAgain(tx, await laggingCaches(tx, sweep, now));
     await advanceSweep(hub, tx, id);
     return true;
@@ -33,7 +41,10 @@ async function findOutstanding(tx: Db, orgId: string, keyOrName: string, now: nu
   const sweepIds = new Set<string>();
   for (const sweep of await openSweeps(tx, orgId)) {
     const standing = await standingOf(tx, sweep, now);
-    for (const party of [...standing.lagging, ...standing.devices.filter(({ state }) => state === 'waiting')]) {
+    for (const party of [
+      ...standing.lagging,
+      ...standing.devices.filter(({ state }) => state === 'waiting'),
+    ]) {
       if (party.peer_id !== keyOrName && party.name !== keyOrName) continue;
       devices.set(party.peer_id, party);
       sweepIds.add(sweep.id);
@@ -54,7 +65,10 @@ export function markDeviceLost(hub: Hub, actor: Actor, keyOrName: string): Promi
     const [device] = devices;
     if (!device) {
       if (await wasMarkedLost(tx, orgId, keyOrName)) return { changed: false };
-      throw new Refusal('not_found', `No sweep is waiting for "${keyOrName}". See office-cache revocations list.`);
+      throw new Refusal(
+        'not_found',
+        `No sweep is waiting for "${keyOrName}". See office-cache revocations list.`,
+      );
     }
     if (devices.length > 1) {
       const keys = devices.map(({ peer_id, identity }) => `${peer_id} for ${identity}`).join('; ');

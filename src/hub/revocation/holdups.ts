@@ -5,8 +5,8 @@ import type { LaggingCache, SweepRow } from './stragglers.ts';
 
 /** A project is swept once every cache that holds it has confirmed. Until then it has a holdup. */
 export interface Holdup {
- project_id: string;
- reason: string;
+  project_id: string;
+  reason: string;
 }
 
 const maxNamed = 3;
@@ -21,11 +21,15 @@ function awaitingReceipt(caches: readonly Party[]): string {
 }
 
 function awaitingConfirmation(caches: readonly LaggingCache[]): string {
-  const { offline = [], online = [] } = Object.groupBy(caches, (cache) => (cache.online ? 'online' : 'offline'));
+  const { offline = [], online = [] } = Object.groupBy(caches, (cache) =>
+    cache.online ? 'online' : 'offline',
+  );
   const names = (some: LaggingCache[]): string => named(some.map(({ name }) => name));
   return [
-    offline.length > 0 && `Offline, and may still serve the revoked grants: ${names(offline)}. Reconnect it, or mark it lost.`,
-    online.length > 0 && `Online, but has not confirmed: ${names(online)}. If that lasts, run office-cache doctor there.`,
+    offline.length > 0 &&
+      `Offline, and may still serve the revoked grants: ${names(offline)}. Reconnect it, or mark it lost.`,
+    online.length > 0 &&
+      `Online, but has not confirmed: ${names(online)}. If that lasts, run office-cache doctor there.`,
   ]
     .filter(Boolean)
     .join(' ');
@@ -38,7 +42,11 @@ export async function findHoldups(
 ): Promise<Holdup[]> {
   if (sweep.kind === 'cache' || sweep.kind === 'project') {
     if (purging.length === 0) return [];
-    const listed = await db.selectFrom('sweep_projects').select('project_id').where('sweep_id', '=', sweep.id).execute();
+    const listed = await db
+      .selectFrom('sweep_projects')
+      .select('project_id')
+      .where('sweep_id', '=', sweep.id)
+      .execute();
     return listed.map(({ project_id }) => ({ project_id, reason: awaitingReceipt(purging) }));
   }
   const holders = new Map<string, LaggingCache[]>();
@@ -55,5 +63,8 @@ export async function findHoldups(
       holders.get(project_id)!.push(byKey.get(peer_id)!);
     }
   }
-  return Array.from(holders, ([project_id, caches]) => ({ project_id, reason: awaitingConfirmation(caches) }));
+  return Array.from(holders, ([project_id, caches]) => ({
+    project_id,
+    reason: awaitingConfirmation(caches),
+  }));
 }

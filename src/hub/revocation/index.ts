@@ -30,7 +30,9 @@ export const revocation: Capability = {
     api.signedIn(endpoints.getFanout, ({ hub, caller }) => getFanout(hub, caller));
     api.signedIn(endpoints.getSweep, ({ hub, caller, params }) => getSweep(hub, caller, params.sweep));
     api.signedIn(endpoints.retrySweep, ({ hub, caller, params }) => retrySweep(hub, caller, params.sweep));
-    api.signedIn(endpoints.markDeviceLost, ({ hub, caller, body }) => markDeviceLost(hub, caller, body.device));
+    api.signedIn(endpoints.markDeviceLost, ({ hub, caller, body }) =>
+      markDeviceLost(hub, caller, body.device),
+    );
     api.signedIn(endpoints.listReceipts, ({ hub, caller, query }) => listReceipts(hub, caller, query.sweep));
   },
 };

@@ -40,7 +40,11 @@ export async function standingOf(db: Db, sweep: SweepRow, now: number): Promise<
 }
 
 /** The columns that the standing calls for a change in. */
-function nextStep(sweep: SweepRow, { holdups, dispatched, isWaiting }: Standing, now: number): Partial<SweepRow> {
+function nextStep(
+  sweep: SweepRow,
+  { holdups, dispatched, isWaiting }: Standing,
+  now: number,
+): Partial<SweepRow> {
   const isDue = now >= sweep.next_attempt_at;
   const step: Partial<SweepRow> = {};
   if (dispatched && sweep.dispatched_at === null) step.dispatched_at = now;
@@ -62,7 +66,10 @@ export async function advanceSweep(hub: Hub, tx: Db, id: string): Promise<void> 
   const now = hub.clock.now();
   const sweep = await tx.selectFrom('sweeps').selectAll().where('id', '=', id).executeTakeFirstOrThrow();
   if (haveGrantsExpired(sweep, now)) {
-    await giveUpOnCaches(tx, sweep, await laggingCaches(tx, sweep, now), { state: 'expired', closed_at: now });
+    await giveUpOnCaches(tx, sweep, await laggingCaches(tx, sweep, now), {
+      state: 'expired',
+      closed_at: now,
+    });
   }
   const standing = await standingOf(tx, sweep, now);
   const step = nextStep(sweep, standing, now);
@@ -72,7 +79,10 @@ export async function advanceSweep(hub: Hub, tx: Db, id: string): Promise<void> 
   const record = (kind: string, summary: string, detail = id) =>
     recordEvent(hub, tx, { orgId: sweep.org_id }, { kind, summary, detail });
   if (step.state === 'finished') {
-    await record('sweep.finished', `Swept ${formatCount(sweep.projects_total, 'project')} for ${sweep.subject}`);
+    await record(
+      'sweep.finished',
+      `Swept ${formatCount(sweep.projects_total, 'project')} for ${sweep.subject}`,
+    );
   } else if (step.attempts !== undefined) {
     const left = formatCount(standing.holdups.length, 'project');
     const reasons = [...new Set(standing.holdups.map(({ reason }) => reason))].slice(0, 10);
@@ -92,7 +102,11 @@ export async function offerAgain(tx: Db, lagging: readonly LaggingCache[]): Prom
 }
 
 /** Takes an organization's lock only for the sweeps that have something to record. */
-export async function advanceSweeps(hub: Hub, which: 'in_progress' | 'open', signal: AbortSignal): Promise<void> {
+export async function advanceSweeps(
+  hub: Hub,
+  which: 'in_progress' | 'open',
+  signal: AbortSignal,
+): Promise<void> {
   const all = hub.db.selectFrom('sweeps').selectAll().orderBy('started_at');
   const query = which === 'open' ? all.where('closed_at', 'is', null) : all.where('state', '=', which);
   for (const sweep of await query.execute()) {

@@ -1,20 +1,24 @@
 import { dayMs } from '../../base/clock.ts';
 import type { Hub } from '../core/hub.ts';
 import { revocationGraceMs } from './revocations.ts';
-import { readOrgSetting } from '../accounts/org-settings.ts';
-import { retentionDays } from '../retention/settings.ts';
 
 /** A cache that is away for longer keeps the blocks until it evicts them. */
 const dropsKeptMs = 90 * dayMs;
 
-/** Forgets spent revocations and old drops. Closed sweeps follow the organization's retention window. */
+/** Forgets spent revocations and old drops. Closed sweeps go after 90 days. */
 export async function pruneRevocations({ db, clock }: Hub): Promise<void> {
   const now = clock.now();
-  await db.deleteFrom('revocations').where('until', '<', now - revocationGraceMs).execute();
-  await db.deleteFrom('block_drops').where('created_at', '<', now - dropsKeptMs).execute();
+  await db
+    .deleteFrom('revocations')
+    .where('until', '<', now - revocationGraceMs)
+    .execute();
+  await db
+    .deleteFrom('block_drops')
+    .where('created_at', '<', now - dropsKeptMs)
+    .execute();
 
   for (const { org_id } of await db.selectFrom('sweeps').select('org_id').distinct().execute()) {
-    const before = now - (await readOrgSetting(db, org_id, retentionDays)) * dayMs;
+    const before = now - 90 * dayMs;
     // A lost device's order is kept, in case the device turns up.
     const standing = db
       .selectFrom('sweep_devices')

@@ -69,9 +69,17 @@ async function forgetProject(tx: Db, sweepId: string, project_id: string): Promi
   await tx.insertInto('sweep_projects').values({ sweep_id: sweepId, project_id }).execute();
 }
 
-async function retireKey(tx: Db, sweep: Pick<SweepRow, 'id' | 'org_id' | 'started_at'>, { peer_id }: Party): Promise<void> {
+async function retireKey(
+  tx: Db,
+  sweep: Pick<SweepRow, 'id' | 'org_id' | 'started_at'>,
+  { peer_id }: Party,
+): Promise<void> {
   const { org_id } = sweep;
-  await giveUpOnCache(tx, { orgId: org_id, peerId: peer_id }, { state: 'retired', closed_at: sweep.started_at });
+  await giveUpOnCache(
+    tx,
+    { orgId: org_id, peerId: peer_id },
+    { state: 'retired', closed_at: sweep.started_at },
+  );
   const held = await tx
     .deleteFrom('node_keys')
     .where((row) => row.and({ org_id, peer_id }))

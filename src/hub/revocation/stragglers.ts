@@ -19,18 +19,34 @@ export async function laggingCaches(db: Db, sweep: SweepRow, now: number): Promi
     .where('org_id', '=', sweep.org_id)
     .where('approved_at', '<=', sweep.started_at)
     .where('revocations_applied', '<', sweep.revocation)
-    .where('peer_id', 'not in', db.selectFrom('sweep_devices').select('peer_id').where('sweep_id', '=', sweep.id))
+    .where(
+      'peer_id',
+      'not in',
+      db.selectFrom('sweep_devices').select('peer_id').where('sweep_id', '=', sweep.id),
+    )
     .$narrowType<{ peer_id: string }>()
     .orderBy('name')
     .execute();
-  return nodes.map((node) => ({ ...cacheParty(node), nodeId: node.id, online: stateOf(node, now) === 'online' }));
+  return nodes.map((node) => ({
+    ...cacheParty(node),
+    nodeId: node.id,
+    online: stateOf(node, now) === 'online',
+  }));
 }
 
 export function devicesOf(db: Db, sweep: SweepRow): Promise<Tables['sweep_devices'][]> {
-  return db.selectFrom('sweep_devices').selectAll().where('sweep_id', '=', sweep.id).orderBy('name').execute();
+  return db
+    .selectFrom('sweep_devices')
+    .selectAll()
+    .where('sweep_id', '=', sweep.id)
+    .orderBy('name')
+    .execute();
 }
 
-export function sweptDevice({ peer_id, kind, name, identity }: Party, task: SweptDevice['task']): SweptDevice {
+export function sweptDevice(
+  { peer_id, kind, name, identity }: Party,
+  task: SweptDevice['task'],
+): SweptDevice {
   return { device: peer_id, kind, name, identity, task };
 }
 
@@ -54,7 +70,13 @@ export async function giveUpOnCaches(
 ): Promise<void> {
   const shared = { ...ending, sweep_id: sweep.id, org_id: sweep.org_id, task: 'revocation' } as const;
   for (const batch of inBatches(caches, 500)) {
-    const rows = batch.map(({ peer_id, kind, name, identity }) => ({ peer_id, kind, name, identity, id: newId('dev') }));
+    const rows = batch.map(({ peer_id, kind, name, identity }) => ({
+      peer_id,
+      kind,
+      name,
+      identity,
+      id: newId('dev'),
+    }));
     await tx
       .insertInto('sweep_devices')
       .values(rows.map((row) => ({ ...row, ...shared })))
@@ -70,6 +92,11 @@ export async function giveUpOnCache(
 ): Promise<void> {
   for (const sweep of await openSweeps(tx, orgId)) {
     const lagging = await laggingCaches(tx, sweep, ending.closed_at);
-    await giveUpOnCaches(tx, sweep, lagging.filter(({ peer_id }) => peer_id === peerId), ending);
+    await giveUpOnCaches(
+      tx,
+      sweep,
+      lagging.filter(({ peer_id }) => peer_id === peerId),
+      ending,
+    );
   }
 }

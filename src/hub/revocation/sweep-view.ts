@@ -11,7 +11,9 @@ import { openSweeps, sweptDevice, type SweepRow } from './stragglers.ts';
 const maxSweepsPerState = 100;
 
 async function nameProjects(db: Db, holdups: readonly Holdup[]): Promise<Sweep['unsweptProjects']> {
-  const reasons = new Map(holdups.slice(0, maxListedPerSweep).map(({ project_id, reason }) => [project_id, reason]));
+  const reasons = new Map(
+    holdups.slice(0, maxListedPerSweep).map(({ project_id, reason }) => [project_id, reason]),
+  );
   if (reasons.size === 0) return [];
   const projects = await db
     .selectFrom('projects')
@@ -42,7 +44,9 @@ async function describeSweep({ db, clock }: Hub, sweep: SweepRow): Promise<Sweep
     ...devices.filter(({ state }) => state === 'waiting').map((device) => sweptDevice(device, device.task)),
   ];
   const neverConfirmed = devices.flatMap(({ state, ...device }) =>
-    state === 'lost' || state === 'retired' || state === 'expired' ? { ...sweptDevice(device, device.task), why: state } : [],
+    state === 'lost' || state === 'retired' || state === 'expired'
+      ? { ...sweptDevice(device, device.task), why: state }
+      : [],
   );
   return {
     id: sweep.id,
@@ -100,7 +104,10 @@ export async function getFanout(hub: Hub, actor: Actor): Promise<Fanout> {
     .orderBy('number', 'desc')
     .limit(maxSweepsPerState + 1)
     .execute();
-  const byState = Object.groupBy([...open, ...closed.filter(({ id }) => !openIds.has(id))], ({ state }) => state);
+  const byState = Object.groupBy(
+    [...open, ...closed.filter(({ id }) => !openIds.has(id))],
+    ({ state }) => state,
+  );
   return {
     inProgress: await describeAll(hub, byState.in_progress ?? []),
     parked: await describeAll(hub, byState.parked ?? []),
@@ -110,7 +117,10 @@ export async function getFanout(hub: Hub, actor: Actor): Promise<Fanout> {
 }
 
 /** The sweeps over a project that have not reached every device yet. The caller checks the role. */
-export async function pendingRevocations(hub: Hub, project: { id: string; org_id: string }): Promise<Sweep[]> {
+export async function pendingRevocations(
+  hub: Hub,
+  project: { id: string; org_id: string },
+): Promise<Sweep[]> {
   const open = await openSweeps(hub.db, project.org_id);
   const covering = open.filter(({ project_id }) => project_id === null || project_id === project.id);
   return (await describeAll(hub, covering.reverse())).filter(({ outstandingCount }) => outstandingCount > 0);

@@ -4,7 +4,16 @@ import * as api from '../../../src/protocol/api/caches.ts';
 import { announce } from '../../../src/protocol/api/node.ts';
 import { fingerprintOf } from '../../../src/protocol/identity.ts';
 import { addProject } from '../../support/files.ts';
-import { enrollNode, grantFor, purgeOrdersFor, seedOf, setOrg, SimulatedNode, simulateNode, usageAt } from '../../support/fleet.ts';
+import {
+  enrollNode,
+  grantFor,
+  purgeOrdersFor,
+  seedOf,
+  setOrg,
+  SimulatedNode,
+  simulateNode,
+  usageAt,
+} from '../../support/fleet.ts';
 import { startTestHub, type TestHub } from '../../support/hub.ts';
 
 const params = { node: 'office' };
@@ -38,7 +47,10 @@ test('the same seed.env on a second machine is refused, and does not disturb the
 test('of two machines that start together on one seed.env, one is bound', async () => {
   const hub = await startTestHub();
   const seed = await enrollNode(hub);
-  const results = await Promise.allSettled([new SimulatedNode(seed).announce(), new SimulatedNode(seed).announce()]);
+  const results = await Promise.allSettled([
+    new SimulatedNode(seed).announce(),
+    new SimulatedNode(seed).announce(),
+  ]);
   expect(results.map(({ status }) => status).sort()).toEqual(['fulfilled', 'rejected']);
 });
 
@@ -48,7 +60,10 @@ test('an announce is accepted once, however many copies arrive together', async 
   const body = { announce: await node.signAnnounce() };
   const results = await Promise.allSettled([1, 2, 3, 4].map(() => node.client.call(announce, { body })));
   expect(results.filter(({ status }) => status === 'fulfilled')).toHaveLength(1);
-  await expect(node.client.call(announce, { body })).rejects.toMatchObject({ ...unverified, details: { stale: true } });
+  await expect(node.client.call(announce, { body })).rejects.toMatchObject({
+    ...unverified,
+    details: { stale: true },
+  });
 });
 
 test('re-enrolling the same machine ends the old credential and session, and keeps its keys', async () => {
@@ -76,7 +91,9 @@ test('re-enrolling on new hardware keeps the name, pins and history, and retires
 
   const fresh = new SimulatedNode(await reEnroll(hub));
   await fresh.announce();
-  expect(await list(hub)).toMatchObject([{ name: 'office', bytesServedThisWeek: 7, peerId: fresh.identity.peerId }]);
+  expect(await list(hub)).toMatchObject([
+    { name: 'office', bytesServedThisWeek: 7, peerId: fresh.identity.peerId },
+  ]);
   expect((await fresh.poll()).pins).toMatchObject([{ projectId: project.id }]);
   expect(await fresh.projectKey(project.id)).not.toBe(oldKey);
   expect(await purgeOrdersFor(hub, old.identity)).toMatchObject([{ projectIds: null }]);
@@ -102,7 +119,10 @@ test("one machine's key cannot stand for two caches", async () => {
   const hub = await startTestHub();
   const first = await simulateNode(hub);
   const second = new SimulatedNode(await enrollNode(hub, 'annex'), first.identity);
-  await expect(second.announce()).rejects.toMatchObject({ ...unverified, message: expect.stringContaining('"office"') });
+  await expect(second.announce()).rejects.toMatchObject({
+    ...unverified,
+    message: expect.stringContaining('"office"'),
+  });
 });
 
 test('a session lasts 15 minutes, and opens nothing that a credential or a token does', async () => {
@@ -119,7 +139,8 @@ test('a session lasts 15 minutes, and opens nothing that a credential or a token
 
 test('a node awaiting approval gets nothing and is shown to no reader, and a new key needs approval again', async () => {
   const hub = await startTestHub();
-  const approve = (fingerprint?: string) => hub.owner.client.call(api.approveNode, { params, body: { fingerprint } });
+  const approve = (fingerprint?: string) =>
+    hub.owner.client.call(api.approveNode, { params, body: { fingerprint } });
   await addProject(hub.owner.client);
   await setOrg(hub, 'approve-nodes', 'true');
   const node = new SimulatedNode(await enrollNode(hub));
