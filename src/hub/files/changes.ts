@@ -5,7 +5,7 @@ import { requireWholeCommit } from './commits.ts';
 import { decodeCursor, encodeCursor, type Position } from './cursor.ts';
 import { readProject } from './projects.ts';
 import { entryColumns, entryOf } from './state.ts';
-import { versionsInOrder } from './versions.ts';
+import { versionsInOrder, wasPresentAt } from './versions.ts';
 
 type Project = Tables['projects'];
 
@@ -86,9 +86,7 @@ const steps: Record<Position['phase'], (db: Db, project: Project, position: Posi
       .select(entryColumns)
       .where('project_id', '=', project.id)
       .where('path', '>', position.path)
-      .where('kind', '!=', 'deleted')
-      .where((row) => row(row('version', '+', 0), '<=', position.sequence)) // The sum keeps it on the key's index.
-      .where((row) => row('replaced_by', 'is', null).or('replaced_by', '>', position.sequence))
+      .where((row) => wasPresentAt(row, position.sequence))
       .orderBy('path')
       .limit(maxEntriesPerPage)
       .execute();

@@ -39,3 +39,24 @@ export async function requireWholeCommit(
     `Versions that commit ${sequence} needs have expired. Choose a named commit, or one from ${project.whole_from} on.`,
   );
 }
+
+/** Reads the commits that made a page of versions, and gives the way to look each up. */
+export async function readCommits(
+  db: Db,
+  projectId: string,
+  versions: readonly { version: number }[],
+): Promise<(made: { version: number }) => Tables['commits']> {
+  const sequences = [0, ...new Set(versions.map(({ version }) => version))];
+  const rows = await db
+    .selectFrom('commits')
+    .selectAll()
+    .where('project_id', '=', projectId)
+    .where('sequence', 'in', sequences)
+    .execute();
+  const commits = new Map(rows.map((row) => [row.sequence, row]));
+  return ({ version }) => {
+    const commit = commits.get(version);
+    if (!commit) throw new Refusal('project_deleted', 'The project was deleted.');
+    return commit;
+  };
+}

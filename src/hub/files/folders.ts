@@ -1,8 +1,8 @@
 import { inBatches } from '../../base/lists.ts';
 import { Refusal } from '../../protocol/refusal.ts';
 import type { Db } from '../db/database.ts';
-import type { PathChange } from './guards.ts';
-import { folderKey, namePaths, parentOf, rowsPerStatement, type State } from './state.ts';
+import { readEntries } from './entries.ts';
+import { folderKey, namePaths, parentOf, rowsPerStatement, type State, type PathChange } from './state.ts';
 
 export interface FolderTotals {
   entries: number;
@@ -50,13 +50,68 @@ function differencesOf(changes: readonly PathChange[]): Map<string, FolderTotals
   return differences;
 }
 
-/** Brings the totals in line with entries that have just changed. Refuses a file and a folder at one path. */
+/** The paths that would be both a file and a folder once `changes` are written. */
+async function findClashes(db: Db, projectId: string, changes: readonly PathChange[]): Promise<string[]> {
+  const differences = differencesOf(changes);
+  const kindAfter = new Map(changes.map(({ path, after }) => [path, after.kind]));
+  const growing = [...differences]
+    .filter(([path, { entries }]) => entries > 0 && !kindAfter.has(path))
+    .map(([path]) => path);
+  const standing = await readEntries(db, projectId, growing);
+  const clashes = growing.filter((path) => standing.get(path)?.kind === 'file');
+
+  const files = changes.filter(({ after }) => after.kind === 'file').map(({ path }) => path);
+  for (const batch of inBatches(files, rowsPerStatement)) {
+    const folders = await db
+      .selectFrom('folders')
+      .select(['path', 'entries'])
+      .where('project_id', '=', projectId)
+      .where('path', 'in', batch)
+      .execute();
+    const entriesUnder = new Map(folders.map(({ path, entries }) => [path, entries]));
+    clashes.push(
+      ...batch.filter((path) => (entriesUnder.get(path) ?? 0) + (differences.get(path)?.entries ?? 0) > 0),
+    );
+  }
+  return clashes;
+}
+
+export async function requireNoClash(
+  db: Db,
+  projectId: string,
+  changes: readonly PathChange[],
+): Promise<void> {
+  const paths = await findClashes(db, projectId, changes);
+  if (paths.length === 0) return;
+  throw new Refusal(
+    'name_conflict',
+    `${namePaths(paths)} would be both a file and a folder. Rename or delete one of the two.`,
+    { details: { paths } },
+  );
+}
+
+/** Leaves out what cannot be written: a file where a folder is to be, and whatever lies under a file that stays. */
+export async function withoutClashes(
+  db: Db,
+  projectId: string,
+  changes: readonly PathChange[],
+): Promise<readonly PathChange[]> {
+  const clashes = new Set(await findClashes(db, projectId, changes));
+  if (clashes.size === 0) return changes;
+  const isUnderClash = (path: string): boolean =>
+    path !== '' && (clashes.has(parentOf(path)) || isUnderClash(parentOf(path)));
+  const withoutFiles = changes.filter(({ path }) => !clashes.has(path));
+  const rest =
+    withoutFiles.length < changes.length ? withoutFiles : changes.filter(({ path }) => !isUnderClash(path));
+  return rest.length < changes.length ? withoutClashes(db, projectId, rest) : rest;
+}
+
+/** Brings the totals in line with entries that have just changed. */
 export async function updateFolders(
   tx: Db,
   projectId: string,
   changes: readonly PathChange[],
 ): Promise<void> {
-  const clashes = new Set<string>();
   for (const batch of inBatches([...differencesOf(changes)], rowsPerStatement)) {
     const rows = await tx
       .insertInto('folders')
@@ -84,38 +139,5 @@ export async function updateFolders(
         .where('project_id', '=', projectId)
         .where('path', 'in', emptied)
         .execute();
-
-    const inUse = rows.filter((row) => row.entries > 0).map((row) => row.path);
-    if (inUse.length === 0) continue;
-    const entries = await tx
-      .selectFrom('entries')
-      .select(['path', 'kind'])
-      .where('project_id', '=', projectId)
-      .where('path', 'in', inUse)
-      .execute();
-    for (const { path, kind } of entries) if (kind === 'file') clashes.add(path);
   }
-
-  const newFiles = changes.filter(({ before, after }) => after.kind === 'file' && before?.kind !== 'file');
-  for (const batch of inBatches(newFiles, rowsPerStatement)) {
-    const folders = await tx
-      .selectFrom('folders')
-      .select('path')
-      .where('project_id', '=', projectId)
-      .where(
-        'path',
-        'in',
-        batch.map(({ path }) => path),
-      )
-      .execute();
-    for (const { path } of folders) clashes.add(path);
-  }
-
-  if (clashes.size === 0) return;
-  const paths = [...clashes];
-  throw new Refusal(
-    'name_conflict',
-    `${namePaths(paths)} would be both a file and a folder. Rename or delete one of the two.`,
-    { details: { paths } },
-  );
 }

@@ -1,18 +1,10 @@
 import type { Operation } from '../../protocol/api/history.ts';
-import type { Entry } from '../../protocol/entries.ts';
 import type { Actor } from '../accounts/actor.ts';
 import type { Hub } from '../core/hub.ts';
 import type { Db, Tables } from '../db/database.ts';
-import { requireRoom } from './limits.ts';
+import { requireRoom, type Amount } from './limits.ts';
 import { requireUnarchived } from './projects.ts';
-import type { State } from './state.ts';
-
-export interface PathChange {
-  path: string;
-  /** Undefined when nothing was at the path. */
-  before: Entry | undefined;
-  after: State;
-}
+import type { PathChange, State } from './state.ts';
 
 /** A commit that is about to be written. */
 export interface PendingCommit {
@@ -36,18 +28,20 @@ export async function guardCommit(hub: Hub, tx: Db, commit: PendingCommit): Prom
 }
 
 /** The files and versions that a push adds. A rename, which arrives as a deletion and an addition, adds none. */
-function countAdditions(changes: readonly PathChange[]): number {
+function countAdditions(changes: readonly PathChange[]): Amount {
   const keyOf = (state: State): string => (state.kind === 'file' ? state.content.root : state.kind);
   const leaving = new Map<string, number>();
   for (const { before, after } of changes) {
     if (before && after.kind === 'deleted') leaving.set(keyOf(before), (leaving.get(keyOf(before)) ?? 0) + 1);
   }
-  let additions = 0;
+  const added = { count: 0, bytes: 0 };
   for (const { after } of changes) {
     if (after.kind === 'deleted') continue;
     const left = leaving.get(keyOf(after)) ?? 0;
-    if (left > 0) leaving.set(keyOf(after), left - 1);
-    else additions += 1;
+    leaving.set(keyOf(after), left - 1);
+    if (left > 0) continue;
+    added.count += 1;
+    added.bytes += after.kind === 'file' ? after.content.size : 0;
   }
-  return additions;
+  return added;
 }

@@ -1,5 +1,6 @@
 import type { Capability } from '../core/capability.ts';
+import { storageQuota } from './quota.ts';
 import { routes } from './routes.ts';
 import { migrations } from './tables.ts';
 
-export const files: Capability = { migrations, routes };
+export const files: Capability = { migrations, routes, orgSettings: [storageQuota] };

@@ -1,10 +1,13 @@
 import { randomBytes } from 'node:crypto';
-import type { Db } from '../db/database.ts';
+import { setImmediate } from 'node:timers/promises';
+import type { BlobInfo, BlobStore } from '../blobs/blob-store.ts';
+import type { Db, Tables } from '../db/database.ts';
+import { rowsPerStatement } from './state.ts';
 
 // A pack is one blob: a run of block records, exactly as they travel. Its name gives its tier, the time that it
 // was begun and its format, as in `hot/1799236800000-3f9c….v1`.
 
-export const tiers = ['hot', 'cold'] as const;
+const tiers = ['hot', 'cold'] as const;
 export type Tier = (typeof tiers)[number];
 
 export function newPackName(tier: Tier, begunAt: number): string {
@@ -31,4 +34,38 @@ export async function countStoredBytes(tx: Db, projectId: string, bytes: number)
     .set((row) => ({ stored_bytes: row('stored_bytes', '+', bytes) }))
     .where('id', '=', projectId)
     .execute();
+}
+
+/** A project's packs, giving the rest of the hub a turn before each. */
+export async function* allPacks(db: Db, projectId: string): AsyncGenerator<Tables['packs']> {
+  for (let after: string | undefined = ''; after !== undefined;) {
+    const packs: Tables['packs'][] = await db
+      .selectFrom('packs')
+      .selectAll()
+      .where('project_id', '=', projectId)
+      .where('name', '>', after)
+      .orderBy('name')
+      .limit(rowsPerStatement)
+      .execute();
+    for (const pack of packs) yield await setImmediate(pack);
+    after = packs.at(-1)?.name;
+  }
+}
+
+export function blocksOfPack(db: Db, pack: string): Promise<Tables['blocks'][]> {
+  return db.selectFrom('blocks').selectAll().where('pack', '=', pack).execute();
+}
+
+/** What the blob store holds for a project, whether or not the database knows of it. */
+export async function* listPackBlobs(
+  blobs: BlobStore,
+  projectId: string,
+): AsyncGenerator<BlobInfo & { pack: string; begunAt: number }> {
+  for (const tier of tiers) {
+    const folder = `${tier}/${projectId}`;
+    for await (const blob of blobs.list(folder)) {
+      const name = blob.key.slice(folder.length + 1);
+      yield { ...blob, pack: `${tier}/${name}`, begunAt: parseInt(name) };
+    }
+  }
 }

@@ -2,30 +2,65 @@ import { isoTime } from '../../base/clock.ts';
 import type { Project } from '../../protocol/api/projects.ts';
 import { Refusal } from '../../protocol/refusal.ts';
 import { hasRole, requireRole, type Actor } from '../accounts/actor.ts';
+import { readOrgSetting } from '../accounts/org-settings.ts';
 import { requireProject, type ReachedProject } from '../accounts/project-access.ts';
 import { recordEvent } from '../activity/record.ts';
 import { changeOrg, type Hub } from '../core/hub.ts';
 import type { Db, Tables } from '../db/database.ts';
 import { looksLikeId, newId } from '../db/ids.ts';
+import { cleanupEveryMs } from '../retention/schedule.ts';
+import { keepFullHistoryByDefault } from '../retention/settings.ts';
+import { findFolder } from './folders.ts';
 
-export function describeProject({ id, name, sequence, access, created_at }: ReachedProject): Project {
-  return { id, name, sequence, access, createdAt: isoTime(created_at) };
+function describeProject(
+  project: ReachedProject,
+  top?: { files: number | null; bytes: number | null },
+): Project {
+  const { id, name, sequence, access } = project;
+  return {
+    id,
+    name,
+    sequence,
+    access,
+    files: top?.files ?? 0,
+    bytes: top?.bytes ?? 0,
+    keepFullHistory: project.keep_full_history === 1,
+    archived: project.archived_at !== null,
+    createdAt: isoTime(project.created_at),
+  };
 }
 
-export function createProject(hub: Hub, actor: Actor, name: string): Promise<Project> {
-  requireRole(actor, 'member');
-  if (looksLikeId(name)) throw new Refusal('invalid_name', 'That name looks like an id. Choose another.');
-  return changeOrg(hub, actor.orgId, async (tx) => {
-    const taken = await tx
-      .selectFrom('projects')
-      .select('id')
-      .where('org_id', '=', actor.orgId)
-      .where('name', '=', name)
-      .where('deleted_at', 'is', null)
-      .executeTakeFirst();
-    if (taken) throw new Refusal('name_taken', `There is already a project "${name}". Choose another name.`);
+export async function getProject(hub: Hub, actor: Actor, projectRef: string): Promise<Project> {
+  const project = await requireProject(hub.db, actor, projectRef, 'read');
+  return describeProject(project, await findFolder(hub.db, project.id, ''));
+}
 
-    const id = newId('prj');
+export async function requireFreeName(tx: Db, orgId: string, name: string): Promise<void> {
+  // A name stands in addresses, where these would be taken for something else.
+  if (looksLikeId(name) || /^\.\.?$|\p{Cc}/u.test(name))
+    throw new Refusal(
+      'invalid_name',
+      'A name cannot look like an id, be "." or "..", or hold control characters. Choose another.',
+    );
+  const taken = await tx
+    .selectFrom('projects')
+    .select('id')
+    .where('org_id', '=', orgId)
+    .where('name', '=', name)
+    .where('deleted_at', 'is', null)
+    .executeTakeFirst();
+  if (taken) throw new Refusal('name_taken', `There is already a project "${name}". Choose another name.`);
+}
+
+export async function createProject(
+  hub: Hub,
+  actor: Actor,
+  { name, keepFullHistory }: { name: string; keepFullHistory?: boolean },
+): Promise<Project> {
+  requireRole(actor, 'member');
+  const id = newId('prj');
+  await changeOrg(hub, actor.orgId, async (tx) => {
+    await requireFreeName(tx, actor.orgId, name);
     const now = hub.clock.now();
     await tx
       .insertInto('projects')
@@ -34,13 +69,17 @@ export function createProject(hub: Hub, actor: Actor, name: string): Promise<Pro
         org_id: actor.orgId,
         name,
         sequence: 0,
-        keep_full_history: 1,
+        keep_full_history: Number(
+          keepFullHistory ?? (await readOrgSetting(tx, actor.orgId, keepFullHistoryByDefault)),
+        ),
         version_count: 0,
+        version_bytes: 0,
         stored_bytes: 0,
         whole_from: 0,
         cursor_floor: 0,
         collected_before: 0,
         created_at: now,
+        cleanup_due_at: now + cleanupEveryMs,
       })
       .execute();
     await tx
@@ -52,8 +91,8 @@ export function createProject(hub: Hub, actor: Actor, name: string): Promise<Pro
       project: { id, name },
       summary: `Created the project ${name}`,
     });
-    return describeProject(await requireProject(tx, actor, id, 'read'));
   });
+  return getProject(hub, actor, id);
 }
 
 /** A project by its id, whoever is asking. */
@@ -75,21 +114,21 @@ export function requireUnarchived({ name, archived_at }: Tables['projects']): vo
 
 /** The projects that the actor can read, by name. */
 export async function listProjects(hub: Hub, actor: Actor): Promise<Project[]> {
-  if (actor.keyScope)
-    return [describeProject(await requireProject(hub.db, actor, actor.keyScope.projectId, 'read'))];
+  if (actor.keyScope) return [await getProject(hub, actor, actor.keyScope.projectId)];
   const rows = await hub.db
     .selectFrom('projects')
-    .leftJoin('project_access', (join) =>
-      join.onRef('project_id', '=', 'id').on('user_id', '=', actor.userId),
+    .leftJoin('project_access as given', (join) =>
+      join.onRef('given.project_id', '=', 'id').on('user_id', '=', actor.userId),
     )
+    .leftJoin('folders as top', (join) => join.onRef('top.project_id', '=', 'id').on('path', '=', ''))
     .selectAll('projects')
-    .select('access')
+    .select(['access', 'files', 'bytes'])
     .where('projects.org_id', '=', actor.orgId)
     .where('deleted_at', 'is', null)
     .orderBy('name')
     .execute();
   return rows.flatMap((row) => {
     const access = hasRole(actor.role, 'admin') ? 'write' : row.access;
-    return access ? [describeProject({ ...row, access })] : [];
+    return access ? [describeProject({ ...row, access }, row)] : [];
   });
 }

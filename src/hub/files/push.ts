@@ -1,5 +1,4 @@
 import { hash } from 'node:crypto';
-import { inBatches } from '../../base/lists.ts';
 import { maxChangesPerCommit, type Change } from '../../protocol/entries.ts';
 import { Refusal } from '../../protocol/refusal.ts';
 import type { Actor } from '../accounts/actor.ts';
@@ -7,8 +6,8 @@ import { requireProject } from '../accounts/project-access.ts';
 import type { Hub } from '../core/hub.ts';
 import type { Db, Tables } from '../db/database.ts';
 import { readEntries } from './entries.ts';
-import type { PathChange } from './guards.ts';
-import { isAlike, namePaths, requirePath, rowsPerStatement } from './state.ts';
+import { isAlike, namePaths, requirePath, type PathChange } from './state.ts';
+import { readLatestVersions } from './versions.ts';
 import { withWholeContent } from './whole-content.ts';
 import { writeCommit } from './write-commit.ts';
 
@@ -98,7 +97,7 @@ async function checkBases(tx: Db, project: Tables['projects'], changes: Change[]
   const gone = changes.filter(
     ({ path, base, kind }) => base !== null && kind === 'file' && !entries.has(path),
   );
-  const deletedIn = await readDeletions(
+  const deletions = await readLatestVersions(
     tx,
     project.id,
     gone.map(({ path }) => path),
@@ -109,7 +108,7 @@ async function checkBases(tx: Db, project: Tables['projects'], changes: Change[]
   for (const after of changes) {
     const { path, base } = after;
     const before = entries.get(path);
-    const isStale = (before?.version ?? deletedIn.get(path) ?? 0) > (base ?? 0);
+    const isStale = ((before ?? deletions.get(path))?.version ?? 0) > (base ?? 0);
     if (isAlike(before ?? { kind: 'deleted' }, after)) {
       const isTouched = before?.kind === 'file' && after.kind === 'file' && before.mtimeMs !== after.mtimeMs;
       if (isTouched && !isStale) altering.push({ path, before, after });
@@ -124,20 +123,4 @@ async function checkBases(tx: Db, project: Tables['projects'], changes: Change[]
       details: { paths },
     },
   );
-}
-
-/** The sequence that deleted each of `paths`, where that is still known. */
-async function readDeletions(tx: Db, projectId: string, paths: string[]): Promise<Map<string, number>> {
-  const deletedIn = new Map<string, number>();
-  for (const batch of inBatches(paths, rowsPerStatement)) {
-    const rows = await tx
-      .selectFrom('versions')
-      .select(['path', 'version'])
-      .where('project_id', '=', projectId)
-      .where('path', 'in', batch)
-      .where('replaced_by', 'is', null)
-      .execute();
-    for (const { path, version } of rows) deletedIn.set(path, version);
-  }
-  return deletedIn;
 }

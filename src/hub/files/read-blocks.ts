@@ -1,5 +1,5 @@
 import { inBatches } from '../../base/lists.ts';
-import { digestBytes, readBlockId, type BlockId } from '../../protocol/block.ts';
+import { digestBytes, readBlockId, type Block, type BlockId } from '../../protocol/block.ts';
 import {
   codecs,
   maxBlocksPerBatch,
@@ -41,7 +41,7 @@ export function requireBatchOfIds(ids: readonly BlockId[]): BlockId[] {
 }
 
 /** Where those of `ids` that the project has are, in the order asked. */
-async function locate(db: Db, projectId: string, ids: readonly BlockId[]): Promise<Place[]> {
+export async function locate(db: Db, projectId: string, ids: readonly BlockId[]): Promise<Place[]> {
   const places = new Map<BlockId, Place>();
   for (const batch of inBatches(ids, rowsPerStatement)) {
     const rows = await db
@@ -85,7 +85,7 @@ function isFramed(bytes: Buffer, run: Run): boolean {
 }
 
 /** The stored records of those distinct `ids` that can be read, a run at a time. Payloads are not checked. */
-export async function* readRuns(
+async function* readRuns(
   hub: Hub,
   projectId: string,
   ids: readonly BlockId[],
@@ -130,13 +130,29 @@ export async function* streamRecords(
 }
 
 /** The verified bytes of a stored record, or `undefined` if it is damaged. */
-export function openRecord(record: Buffer): Buffer | undefined {
+function openRecord(record: Buffer): Buffer | undefined {
   try {
     const codec = record.readUInt8(digestBytes);
     return unpackBlock({ id: readBlockId(record), codec, payload: record.subarray(recordHeaderBytes) });
   } catch (error) {
     if (!isRefusal(error)) throw error;
     return undefined;
+  }
+}
+
+/** Each of the distinct `ids` that is whole: its record as stored, and its verified bytes. */
+export async function* readStoredRecords(
+  hub: Hub,
+  projectId: string,
+  ids: readonly BlockId[],
+): AsyncGenerator<Block & { record: Buffer }> {
+  for await (const run of readRuns(hub, projectId, ids)) {
+    let offset = 0;
+    for (const { id, length } of run.places) {
+      const record = run.bytes.subarray(offset, (offset += length));
+      const bytes = openRecord(record);
+      if (bytes) yield { id, bytes, record };
+    }
   }
 }
 
@@ -147,12 +163,7 @@ export async function readBlocks(
   ids: readonly BlockId[],
 ): Promise<Map<BlockId, Buffer>> {
   const blocks = new Map<BlockId, Buffer>();
-  for await (const { bytes, places } of readRuns(hub, projectId, [...new Set(ids)])) {
-    let offset = 0;
-    for (const { id, length } of places) {
-      const block = openRecord(bytes.subarray(offset, (offset += length)));
-      if (block) blocks.set(id, block);
-    }
-  }
+  for await (const { id, bytes } of readStoredRecords(hub, projectId, [...new Set(ids)]))
+    blocks.set(id, bytes);
   return blocks;
 }

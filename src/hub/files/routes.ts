@@ -3,16 +3,19 @@ import * as projects from '../../protocol/api/projects.ts';
 import { requireProject } from '../accounts/project-access.ts';
 import type { Api } from '../core/api.ts';
 import { readChanges } from './changes.ts';
-import { createProject, describeProject, listProjects, requireUnarchived } from './projects.ts';
+import { createProject, getProject, listProjects, requireUnarchived } from './projects.ts';
+import { updateProject } from './project-settings.ts';
 import { pushCommit } from './push.ts';
+import { requireQuotaForUpload } from './quota.ts';
 import { findMissing, receiveBatch, storeBlocks } from './store-blocks.ts';
 import { admitUpload, blocksReply } from './transfers.ts';
 
 export function routes(api: Api): void {
-  api.signedIn(projects.createProject, ({ hub, caller, body }) => createProject(hub, caller, body.name));
+  api.signedIn(projects.createProject, ({ hub, caller, body }) => createProject(hub, caller, body));
   api.signedIn(projects.listProjects, ({ hub, caller }) => listProjects(hub, caller));
-  api.signedIn(projects.getProject, async ({ hub, caller, params }) =>
-    describeProject(await requireProject(hub.db, caller, params.project, 'read')),
+  api.signedIn(projects.getProject, ({ hub, caller, params }) => getProject(hub, caller, params.project));
+  api.signedIn(projects.updateProject, ({ hub, caller, params, body }) =>
+    updateProject(hub, caller, params.project, body),
   );
 
   api.signedIn(files.findMissingBlocks, async ({ hub, caller, params, body }) => {
@@ -23,6 +26,7 @@ export function routes(api: Api): void {
   api.signedIn(files.uploadBlocks, async ({ hub, caller, params, body, context }) => {
     const project = await requireProject(hub.db, caller, params.project, 'write');
     requireUnarchived(project);
+    await requireQuotaForUpload(hub.db, project.org_id);
     using _memory = await admitUpload(context);
     return { stored: await storeBlocks(hub, project.id, await receiveBatch(body)) };
   });

@@ -10,6 +10,13 @@ export type State =
   | { kind: 'folder' }
   | { kind: 'deleted' };
 
+export interface PathChange {
+  path: string;
+  /** Undefined when nothing was at the path. */
+  before: Entry | undefined;
+  after: State;
+}
+
 /** Rows in one statement: far below what either database allows, and brief enough not to hold up others. */
 export const rowsPerStatement = 500;
 

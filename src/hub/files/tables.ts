@@ -23,6 +23,8 @@ declare module '../db/database.ts' {
       keep_full_history: number;
       /** What counts against the metadata limit. */
       version_count: number;
+      /** The sum of the sizes of those versions. */
+      version_bytes: number;
       /** The size of its packs. */
       stored_bytes: number;
       /** Versions that earlier commits need have expired, unless the commit has a name. */
@@ -32,6 +34,9 @@ declare module '../db/database.ts' {
       /** A collection may remove unused blocks that were last asked for before this time. It never falls. */
       collected_before: number;
       created_at: number;
+      cleanup_due_at: number;
+      /** When its admins were told that it is half full. */
+      warned_at: number | null;
       archived_at: number | null;
       deleted_at: number | null;
     };
@@ -99,16 +104,19 @@ export const migrations: Migrations = {
         sequence: integer,
         keep_full_history: integer,
         version_count: integer,
+        version_bytes: integer,
         stored_bytes: integer,
         whole_from: integer,
         cursor_floor: integer,
         collected_before: integer,
         created_at: integer,
+        cleanup_due_at: integer,
+        warned_at: nullable(integer),
         archived_at: nullable(integer),
         deleted_at: nullable(integer),
       },
       key: ['id'],
-      indexes: [['org_id', 'name']],
+      indexes: [['org_id', 'name'], ['cleanup_due_at']],
     });
     await createTable(db, 'commits', {
       columns: {

@@ -7,11 +7,11 @@ import type { Hub } from '../core/hub.ts';
 import { raise } from '../core/signals.ts';
 import type { Db } from '../db/database.ts';
 import { newId } from '../db/ids.ts';
-import { updateFolders } from './folders.ts';
-import { guardCommit, type PathChange, type PendingCommit } from './guards.ts';
-import { countVersions } from './limits.ts';
+import { requireNoClash, updateFolders } from './folders.ts';
+import { guardCommit, type PendingCommit } from './guards.ts';
+import { amountOf, countVersions } from './limits.ts';
 import { readProject } from './projects.ts';
-import { columnsOf, folderKey, namePaths, parentOf, rowsPerStatement } from './state.ts';
+import { columnsOf, folderKey, namePaths, parentOf, rowsPerStatement, type PathChange } from './state.ts';
 
 export interface NewCommit {
   projectId: string;
@@ -34,14 +34,15 @@ const verbs: Record<Operation, string> = {
 
 /**
  * The only way in which entries change. Call it inside `changeOrg`, once the actor's access is checked and the
- * blocks are known to be there. Gives the project's sequence, which stays as it was if there are no changes.
+ * blocks are known to be there. Gives the project's sequence, which stays as it was if there is nothing to record.
  */
 export async function writeCommit(hub: Hub, tx: Db, actor: Actor, commit: NewCommit): Promise<number> {
   const { projectId, operation, changes } = commit;
   const project = await readProject(tx, projectId);
-  if (changes.length === 0) return project.sequence;
+  if (changes.length === 0 && !commit.name) return project.sequence;
   const sequence = project.sequence + 1;
   const pending = { actor, project, sequence, operation, changes };
+  await requireNoClash(tx, projectId, changes);
   await guardCommit(hub, tx, pending);
 
   const now = hub.clock.now();
@@ -72,7 +73,7 @@ export async function writeCommit(hub: Hub, tx: Db, actor: Actor, commit: NewCom
     })
     .execute();
   await tx.updateTable('projects').set({ sequence }).where('id', '=', projectId).execute();
-  await countVersions(tx, projectId, changes.length - deleted);
+  await countVersions(hub, tx, projectId, amountOf(changes.map(({ after }) => columnsOf(after))));
 
   const paths = changes
     .filter(({ after }) => operation !== 'move' || after.kind === 'deleted')
@@ -82,7 +83,7 @@ export async function writeCommit(hub: Hub, tx: Db, actor: Actor, commit: NewCom
     kind: 'commit.created',
     project,
     entry: onlyPath === undefined ? undefined : { id: `${projectId}/${onlyPath}`, name: onlyPath },
-    summary: `${verbs[operation]} ${namePaths(paths)}`,
+    summary: `${verbs[operation]} ${paths.length > 0 ? namePaths(paths) : 'no changes'}`,
     detail:
       `Commit ${sequence}${commit.name ? ` (${commit.name})` : ''}: ${formatCount(added, 'entry', 'entries')} ` +
       `added, ${counts.changed} changed, ${deleted} deleted`,

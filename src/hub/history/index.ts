@@ -1,3 +1,4 @@
 import type { Capability } from '../core/capability.ts';
+import { routes } from './routes.ts';
 
-export const history: Capability = {};
+export const history: Capability = { routes };

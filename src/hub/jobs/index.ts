@@ -1,3 +1,15 @@
+import * as endpoints from '../../protocol/api/jobs.ts';
 import type { Capability } from '../core/capability.ts';
+import { cancelJob, getJob, listJobs } from './jobs.ts';
+import { forgetJobs, runJobs } from './run.ts';
+import { migrations } from './tables.ts';
 
-export const jobs: Capability = {};
+export const jobs: Capability = {
+  migrations,
+  chores: [runJobs, forgetJobs],
+  routes(api) {
+    api.signedIn(endpoints.listJobs, ({ hub, caller }) => listJobs(hub, caller));
+    api.signedIn(endpoints.getJob, ({ hub, caller, params }) => getJob(hub, caller, params.job));
+    api.signedIn(endpoints.cancelJob, ({ hub, caller, params }) => cancelJob(hub, caller, params.job));
+  },
+};

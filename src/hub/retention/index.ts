@@ -1,3 +1,27 @@
+import { deleteProject as deleteProjectEndpoint } from '../../protocol/api/projects.ts';
+import * as endpoints from '../../protocol/api/retention.ts';
 import type { Capability } from '../core/capability.ts';
+import { cleanUpProjects } from './cleanup.ts';
+import { deleteProject } from './delete-project.ts';
+import { getMetadata } from './metadata.ts';
+import { getRetention, setUserRetention } from './overrides.ts';
+import { keepFullHistoryByDefault, retentionDays } from './settings.ts';
+import { migrations } from './tables.ts';
 
-export const retention: Capability = {};
+export const retention: Capability = {
+  migrations,
+  orgSettings: [retentionDays, keepFullHistoryByDefault],
+  chores: [cleanUpProjects],
+  routes(api) {
+    api.signedIn(endpoints.getRetention, ({ hub, caller }) => getRetention(hub, caller));
+    api.signedIn(endpoints.setUserRetention, ({ hub, caller, params, body }) =>
+      setUserRetention(hub, caller, params.user, body.days),
+    );
+    api.signedIn(endpoints.getMetadata, ({ hub, caller, params }) =>
+      getMetadata(hub, caller, params.project),
+    );
+    api.signedIn(deleteProjectEndpoint, ({ hub, caller, params }) =>
+      deleteProject(hub, caller, params.project),
+    );
+  },
+};

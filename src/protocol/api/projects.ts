@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { countSchema, idSchema, isoTimeSchema, nameSchema } from '../fields.ts';
 import { accessSchema } from '../grant.ts';
 import { endpoint } from './endpoint.ts';
+import { jobOutcomeSchema } from './jobs.ts';
 
 export const projectSchema = z.object({
   id: idSchema,
@@ -9,6 +10,11 @@ export const projectSchema = z.object({
   sequence: countSchema,
   /** What the caller may do in it. */
   access: accessSchema,
+  files: countSchema,
+  bytes: countSchema,
+  /** True keeps every saved version. False keeps named commits only, and the rest for the retention window. */
+  keepFullHistory: z.boolean(),
+  archived: z.boolean(),
   createdAt: isoTimeSchema,
 });
 export type Project = z.infer<typeof projectSchema>;
@@ -17,7 +23,7 @@ export const createProject = endpoint({
   method: 'POST',
   path: '/orgs/:org/projects',
   summary: 'Create a project',
-  body: z.object({ name: nameSchema }),
+  body: z.object({ name: nameSchema, keepFullHistory: z.boolean().optional() }),
   reply: projectSchema,
 });
 
@@ -33,4 +39,28 @@ export const listProjects = endpoint({
   path: '/orgs/:org/projects',
   summary: 'The projects that the caller can read',
   reply: z.array(projectSchema),
+});
+
+const projectChangesSchema = z.strictObject({
+  name: nameSchema.optional(),
+  keepFullHistory: z.boolean().optional(),
+  archived: z.boolean().optional(),
+});
+export type ProjectChanges = z.infer<typeof projectChangesSchema>;
+
+export const updateProject = endpoint({
+  method: 'PATCH',
+  path: '/orgs/:org/projects/:project',
+  summary: "Change a project's settings",
+  body: projectChangesSchema,
+  reply: projectSchema.extend({ changed: z.boolean() }),
+  repeatable: true,
+});
+
+export const deleteProject = endpoint({
+  method: 'DELETE',
+  path: '/orgs/:org/projects/:project',
+  summary: 'Delete a project with all its history, for good',
+  reply: jobOutcomeSchema,
+  startsJob: true,
 });

@@ -1,0 +1,126 @@
+import type { JobOutcome } from '../../protocol/api/jobs.ts';
+import { isWithin, type Entry } from '../../protocol/entries.ts';
+import { Refusal } from '../../protocol/refusal.ts';
+import type { Actor } from '../accounts/actor.ts';
+import { requireProject } from '../accounts/project-access.ts';
+import type { Hub } from '../core/hub.ts';
+import type { Db } from '../db/database.ts';
+import { readEntries } from '../files/entries.ts';
+import { findFolder } from '../files/folders.ts';
+import { entryColumns, entryOf, requirePath, type PathChange } from '../files/state.ts';
+import { readLatestVersions } from '../files/versions.ts';
+import { writeCommit } from '../files/write-commit.ts';
+import type { JobKind, Step } from '../jobs/kind.ts';
+import { startWork } from '../jobs/start.ts';
+import { noSuchPath } from './browse.ts';
+import { within } from './paging.ts';
+
+interface Walk {
+  projectId: string;
+  path: string;
+  /** The project's sequence when it was asked for. What is saved after that stays. */
+  through: number;
+  before?: string;
+}
+
+/** Backwards, so that a workstation sees what is in a folder go before the folder does. */
+async function nextEntries<W extends Walk>(
+  tx: Db,
+  { position, limit }: Step<W>,
+): Promise<{ entries: Entry[]; next: W | undefined }> {
+  const rows = await tx
+    .selectFrom('entries')
+    .select(entryColumns)
+    .where('project_id', '=', position.projectId)
+    .where(within(position.path, { before: position.before }))
+    .where('version', '<=', position.through)
+    .orderBy('path', 'desc')
+    .limit(limit)
+    .execute();
+  const last = rows[limit - 1];
+  return { entries: rows.map(entryOf).reverse(), next: last && { ...position, before: last.path } };
+}
+
+function removalOf(entry: Entry): PathChange {
+  return { path: entry.path, before: entry, after: { kind: 'deleted' } };
+}
+
+async function countEntries(db: Db, projectId: string, path: string): Promise<number> {
+  return (await findFolder(db, projectId, path))?.entries ?? (await readEntries(db, projectId, [path])).size;
+}
+
+export const deleteJob: JobKind<Walk> = {
+  name: 'delete',
+  async step(hub, tx, step) {
+    const { entries, next } = await nextEntries(tx, step);
+    const { projectId } = step.position;
+    await writeCommit(hub, tx, step.actor, {
+      projectId,
+      operation: 'delete',
+      changes: entries.map(removalOf),
+    });
+    return { done: entries.length, next };
+  },
+};
+
+/** Puts a file or a folder in the trash. For one that is there already, `total` is 0. */
+export function deletePath(hub: Hub, actor: Actor, projectRef: string, path: string): Promise<JobOutcome> {
+  if (path === '')
+    throw new Refusal(
+      'invalid_name',
+      'Name a file or a folder. For all of it, see office-cache project delete.',
+    );
+  return startWork(hub, actor, async (tx) => {
+    const { id: projectId, name, sequence } = await requireProject(tx, actor, projectRef, 'write');
+    const total = await countEntries(tx, projectId, path);
+    if (total === 0 && (await readLatestVersions(tx, projectId, [path])).size === 0)
+      throw noSuchPath(name, path);
+    const position = { projectId, path, through: sequence };
+    return { kind: deleteJob, summary: `Delete "${path}" in ${name}`, projectId, path, position, total };
+  });
+}
+
+export const moveJob: JobKind<Walk & { to: string }> = {
+  name: 'move',
+  async step(hub, tx, step) {
+    const { projectId, path: from, to } = step.position;
+    const { entries, next } = await nextEntries(tx, step);
+    const targetOf = ({ path }: Entry): string => to + path.slice(from.length);
+    const taken = await readEntries(tx, projectId, entries.map(targetOf));
+    const free = entries.filter((entry) => !taken.has(targetOf(entry)));
+    const changes = free.flatMap((entry) => {
+      requirePath(targetOf(entry));
+      return [removalOf(entry), { path: targetOf(entry), before: undefined, after: entry }];
+    });
+    await writeCommit(hub, tx, step.actor, { projectId, operation: 'move', changes });
+    return { done: entries.length, skipped: entries.length - free.length, next };
+  },
+};
+
+export function movePath(
+  hub: Hub,
+  actor: Actor,
+  projectRef: string,
+  { from, to }: { from: string; to: string },
+): Promise<JobOutcome> {
+  requirePath(from);
+  requirePath(to);
+  if (isWithin(to, from))
+    throw new Refusal('invalid_name', `"${from}" cannot be moved into itself. Choose another path.`);
+  return startWork(hub, actor, async (tx) => {
+    const { id: projectId, name, sequence } = await requireProject(tx, actor, projectRef, 'write');
+    const total = await countEntries(tx, projectId, from);
+    if (total === 0) throw noSuchPath(name, from);
+    if ((await countEntries(tx, projectId, to)) > 0)
+      throw new Refusal('exists', `"${to}" is there already. Give the whole new path, and one that is free.`);
+    const position = { projectId, path: from, to, through: sequence };
+    return {
+      kind: moveJob,
+      summary: `Move "${from}" to "${to}" in ${name}`,
+      projectId,
+      path: from,
+      position,
+      total,
+    };
+  });
+}

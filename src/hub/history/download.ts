@@ -1,0 +1,43 @@
+import type { Context } from 'hono';
+import { Refusal } from '../../protocol/refusal.ts';
+import type { Actor } from '../accounts/actor.ts';
+import { requireProject } from '../accounts/project-access.ts';
+import type { Hub } from '../core/hub.ts';
+import { readContent } from '../files/read-content.ts';
+import { readEntries } from '../files/entries.ts';
+import { findFolder } from '../files/folders.ts';
+import { streamReply } from '../files/transfers.ts';
+import { noSuchPath } from './browse.ts';
+import { requireVersion } from './versions.ts';
+
+/** A file's bytes as an attachment, which a browser saves and never shows. */
+export async function downloadFile(
+  hub: Hub,
+  context: Context,
+  actor: Actor,
+  projectRef: string,
+  { path, version }: { path: string; version?: number },
+): Promise<Response> {
+  const project = await requireProject(hub.db, actor, projectRef, 'read');
+  const entry =
+    version === undefined
+      ? (await readEntries(hub.db, project.id, [path])).get(path)
+      : await requireVersion(hub.db, project.id, { path, version });
+  if (entry?.kind !== 'file') {
+    if (!entry && !(await findFolder(hub.db, project.id, path))) throw noSuchPath(project.name, path);
+    throw new Refusal('not_a_file', `"${path}" is a folder. Fetch it with office-cache pull.`);
+  }
+  const name = encodeURIComponent(path.slice(path.lastIndexOf('/') + 1)).replace(
+    /['()*]/g,
+    (character) => `%${character.charCodeAt(0).toString(16)}`,
+  );
+  return streamReply(hub, context, readContent(hub, project.id, entry.content), {
+    headers: {
+      'content-type': 'application/octet-stream',
+      'content-length': String(entry.content.size),
+      'content-disposition': `attachment; filename*=UTF-8''${name}`,
+      'x-content-type-options': 'nosniff',
+      'cache-control': 'private, no-store',
+    },
+  });
+}

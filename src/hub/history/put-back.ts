@@ -1,0 +1,109 @@
+import { inBatches } from '../../base/lists.ts';
+import type { Operation } from '../../protocol/api/history.ts';
+import type { Actor } from '../accounts/actor.ts';
+import type { Hub } from '../core/hub.ts';
+import type { Db } from '../db/database.ts';
+import { withoutClashes } from '../files/folders.ts';
+import { entryOf, isAlike, rowsPerStatement, type State, type PathChange } from '../files/state.ts';
+import { readLatestVersions, readVersions } from '../files/versions.ts';
+import { writeCommit } from '../files/write-commit.ts';
+import type { Step } from '../jobs/kind.ts';
+
+export interface PutBack {
+  path: string;
+  /** The path is left alone unless this is still its latest version, which may be a deletion. */
+  ifVersion: number;
+  /** The version to bring back, or null to delete what is there. */
+  toVersion: number | null;
+}
+
+/**
+ * Puts paths back to earlier versions in one commit, inside `changeOrg`. Gives how many it skipped: those that
+ * changed meanwhile, whose version is gone, or that would be a file where there is a folder or the reverse.
+ */
+export async function putBack(
+  hub: Hub,
+  tx: Db,
+  actor: Actor,
+  { projectId, operation, items }: { projectId: string; operation: Operation; items: readonly PutBack[] },
+): Promise<number> {
+  const latest = await readLatestVersions(
+    tx,
+    projectId,
+    items.map(({ path }) => path),
+  );
+  const wanted = items.flatMap(({ path, toVersion }) =>
+    toVersion === null ? [] : [{ path, version: toVersion }],
+  );
+  const targets = await readVersions(tx, projectId, wanted);
+
+  let skipped = 0;
+  const altering: PathChange[] = [];
+  for (const { path, ifVersion, toVersion } of items) {
+    const now = latest.get(path);
+    const target = targets.get(path);
+    if (now?.version !== ifVersion || (toVersion !== null && !target)) {
+      skipped += 1;
+      continue;
+    }
+    const before = entryOf(now);
+    const after: State = target ? entryOf(target) : { kind: 'deleted' };
+    if (!isAlike(before, after))
+      altering.push({ path, before: before.kind === 'deleted' ? undefined : before, after });
+  }
+  const changes = await withoutClashes(tx, projectId, altering);
+  await writeCommit(hub, tx, actor, { projectId, operation, changes });
+  return skipped + altering.length - changes.length;
+}
+
+/** Notes what a job will put back once it has staged everything. Each path once. */
+export async function stage(
+  tx: Db,
+  jobId: string,
+  projectId: string,
+  items: readonly PutBack[],
+): Promise<void> {
+  for (const batch of inBatches(items, rowsPerStatement)) {
+    const rows = batch.map(({ path, ifVersion, toVersion }) => ({
+      job_id: jobId,
+      rank: toVersion === null ? 0 : 1,
+      project_id: projectId,
+      path,
+      if_version: ifVersion,
+      to_version: toVersion,
+    }));
+    await tx.insertInto('staged_changes').values(rows).execute();
+  }
+}
+
+/** Puts back the next of what a job staged. It has finished when `done` is less than the step's limit. */
+export async function applyStaged(
+  hub: Hub,
+  tx: Db,
+  { jobId, actor, limit }: Step<unknown>,
+  operation: Operation,
+): Promise<{ done: number; skipped: number }> {
+  const rows = await tx
+    .selectFrom('staged_changes')
+    .select(['rank', 'project_id', 'path', 'if_version as ifVersion', 'to_version as toVersion'])
+    .where('job_id', '=', jobId)
+    .orderBy('rank')
+    .orderBy('project_id')
+    .orderBy('path')
+    .limit(limit)
+    .execute();
+  const last = rows.at(-1);
+  if (!last) return { done: 0, skipped: 0 };
+
+  let skipped = 0;
+  for (const [projectId, items] of Map.groupBy(rows, (row) => row.project_id))
+    skipped += await putBack(hub, tx, actor, { projectId, operation, items });
+  await tx
+    .deleteFrom('staged_changes')
+    .where('job_id', '=', jobId)
+    .where((row) =>
+      row(row.refTuple('rank', 'project_id', 'path'), '<=', row.tuple(last.rank, last.project_id, last.path)),
+    )
+    .execute();
+  return { done: rows.length, skipped };
+}

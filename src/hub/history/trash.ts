@@ -1,0 +1,84 @@
+import { isoTime } from '../../base/clock.ts';
+import { rowsPerPage, type Paged, type TrashItem } from '../../protocol/api/history.ts';
+import type { JobOutcome } from '../../protocol/api/jobs.ts';
+import { isWithin } from '../../protocol/entries.ts';
+import type { Actor } from '../accounts/actor.ts';
+import { requireProject } from '../accounts/project-access.ts';
+import type { Hub } from '../core/hub.ts';
+import type { Db } from '../db/database.ts';
+import { readCommits } from '../files/commits.ts';
+import type { VersionRow } from '../files/versions.ts';
+import type { JobKind } from '../jobs/kind.ts';
+import { pathsUnderWay, startWork } from '../jobs/start.ts';
+import { readWindows } from '../retention/settings.ts';
+import { countDeletions, nextDeletions, readTrashed, type TrashWalk } from './deletions.ts';
+import { pageOf } from './paging.ts';
+import { putBack } from './put-back.ts';
+
+/** What a job is purging is left out from the moment that the job starts. */
+export async function listTrash(
+  hub: Hub,
+  actor: Actor,
+  projectRef: string,
+  { path, after }: { path: string; after?: string },
+): Promise<Paged<TrashItem>> {
+  const { db } = hub;
+  const project = await requireProject(db, actor, projectRef, 'read');
+  const purging = await pathsUnderWay(db, project.id, 'purge');
+  if (purging.some((folder) => isWithin(path, folder))) return { items: [], next: null };
+
+  const start = after !== undefined && isWithin(after, path) ? after : undefined;
+  const walk = { projectId: project.id, path, through: project.sequence, after: start };
+  const { items: deletions, next } = pageOf(
+    await nextDeletions(db, walk, rowsPerPage + 1),
+    (last) => last.path,
+  );
+  const shown = deletions.filter((deletion) => !purging.some((folder) => isWithin(deletion.path, folder)));
+  return { items: await describeTrash(db, project, shown), next };
+}
+
+async function describeTrash(
+  db: Db,
+  project: { id: string; org_id: string },
+  deletions: VersionRow[],
+): Promise<TrashItem[]> {
+  const trashed = await readTrashed(db, project.id, deletions);
+  const commitOf = await readCommits(db, project.id, deletions);
+  const windowMsOf = await readWindows(db, project.org_id);
+  return deletions.map((deletion) => ({
+    path: deletion.path,
+    kind: trashed.get(deletion.path)?.kind === 'folder' ? 'folder' : 'file',
+    size: trashed.get(deletion.path)?.size ?? 0,
+    deletedBy: commitOf(deletion).user_name,
+    deletedAt: isoTime(deletion.created_at),
+    expiresAt: isoTime(deletion.created_at + windowMsOf(deletion.user_id)),
+  }));
+}
+
+export const restoreJob: JobKind<TrashWalk> = {
+  name: 'restore',
+  async step(hub, tx, { actor, position, limit }) {
+    const { projectId } = position;
+    const deletions = await nextDeletions(tx, position, limit);
+    const trashed = await readTrashed(tx, projectId, deletions);
+    const items = deletions.map(({ path, version }) => ({
+      path,
+      ifVersion: version,
+      toVersion: trashed.get(path)?.version ?? null,
+    }));
+    const skipped = await putBack(hub, tx, actor, { projectId, operation: 'restore', items });
+    const last = deletions[limit - 1];
+    return { done: deletions.length, skipped, next: last && { ...position, after: last.path } };
+  },
+};
+
+/** Brings back what is in the trash at or under `path`. What would clash with the present tree stays there. */
+export function restoreTrash(hub: Hub, actor: Actor, projectRef: string, path: string): Promise<JobOutcome> {
+  return startWork(hub, actor, async (tx) => {
+    const project = await requireProject(tx, actor, projectRef, 'write');
+    const position = { projectId: project.id, path, through: project.sequence };
+    const total = await countDeletions(tx, project, position);
+    const summary = `Restore ${path === '' ? 'the trash' : `"${path}"`} in ${project.name}`;
+    return { kind: restoreJob, summary, projectId: project.id, path, position, total };
+  });
+}

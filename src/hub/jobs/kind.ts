@@ -1,0 +1,38 @@
+import type { Actor } from '../accounts/actor.ts';
+import type { Hub } from '../core/hub.ts';
+import type { Db } from '../db/database.ts';
+
+export interface Step<Position> {
+  jobId: string;
+  actor: Actor;
+  position: Position;
+  /** The most entries to work on. */
+  limit: number;
+}
+
+export interface StepResult<Position> {
+  /** Where the next step starts. Undefined when the work is finished. */
+  next: Position | undefined;
+  /** The entries that this step dealt with, `skipped` included. */
+  done: number;
+  skipped?: number;
+  /** The job has changed nothing so far. */
+  staging?: boolean;
+}
+
+/**
+ * Work that goes in short steps. A step runs inside `changeOrg`, and its position is saved in that transaction,
+ * so after a crash or on another replica no step is lost or done twice. List each kind in `kinds.ts`.
+ */
+export interface JobKind<Position> {
+  name: string;
+  /** It starts by staging, and can be canceled until that ends. */
+  stages?: boolean;
+  /** A `Refusal` that is not transient fails the job. Anything else has the step tried again. */
+  step(hub: Hub, tx: Db, step: Step<Position>): Promise<StepResult<Position>>;
+}
+
+/** Work on more entries than this becomes a job. */
+export const jobThreshold = 5000;
+export const entriesPerStep = 500;
+export const jobsChoreName = 'jobs';

@@ -1,0 +1,139 @@
+import type { JobOutcome } from '../../protocol/api/jobs.ts';
+import { Refusal } from '../../protocol/refusal.ts';
+import type { Actor } from '../accounts/actor.ts';
+import { changeOrg, type Hub } from '../core/hub.ts';
+import type { Db, Tables } from '../db/database.ts';
+import { newId } from '../db/ids.ts';
+import { entriesPerStep, jobsChoreName, jobThreshold, type JobKind } from './kind.ts';
+
+export interface Work<Position> {
+  kind: JobKind<Position>;
+  /** Such as `Delete "shots" in film`. */
+  summary: string;
+  projectId: string | null;
+  path?: string;
+  /** Where the first step starts. It must survive JSON. */
+  position: Position;
+  /** The entries to work on. */
+  total: number;
+  /** While it runs, retention spares the project's versions that this commit or a later one replaced. */
+  sparesFrom?: number;
+}
+
+const maxRunningJobsPerOrg = 10;
+
+/**
+ * Calls `plan` inside `changeOrg`, to check the request and size the work. Small work is then done in that same
+ * transaction. Large work gets its first step there, and goes on as a job.
+ */
+export async function startWork<Position>(
+  hub: Hub,
+  actor: Actor,
+  plan: (tx: Db) => Promise<Work<Position>>,
+): Promise<JobOutcome> {
+  const outcome = await changeOrg(hub, actor.orgId, async (tx) => {
+    const work = await plan(tx);
+    return work.total > jobThreshold ? startJob(hub, tx, actor, work) : doAtOnce(hub, tx, actor, work);
+  });
+  if (outcome.jobId) hub.background.wake(jobsChoreName);
+  return outcome;
+}
+
+async function doAtOnce<Position>(hub: Hub, tx: Db, actor: Actor, work: Work<Position>): Promise<JobOutcome> {
+  const jobId = newId('job');
+  const outcome = { done: 0, total: work.total, skipped: 0 };
+  for (let position: Position | undefined = work.position; position !== undefined;) {
+    const result = await work.kind.step(hub, tx, { jobId, actor, position, limit: jobThreshold + 1 });
+    outcome.done += result.done;
+    outcome.skipped += result.skipped ?? 0;
+    position = result.next;
+  }
+  return outcome;
+}
+
+async function startJob<Position>(hub: Hub, tx: Db, actor: Actor, work: Work<Position>): Promise<JobOutcome> {
+  const running = await tx
+    .selectFrom('jobs')
+    .select('id')
+    .where('state', '=', 'running')
+    .where('org_id', '=', actor.orgId)
+    .execute();
+  if (running.length >= maxRunningJobsPerOrg) {
+    throw new Refusal(
+      'too_many_active_jobs',
+      `${running.length} jobs are running already. Try again when one has ended: see office-cache op list.`,
+    );
+  }
+  const now = hub.clock.now();
+  const job = await tx
+    .insertInto('jobs')
+    .values({
+      id: newId('job'),
+      org_id: actor.orgId,
+      project_id: work.projectId,
+      path: work.path ?? '',
+      user_id: actor.userId,
+      actor: JSON.stringify(actor),
+      kind: work.kind.name,
+      summary: work.summary,
+      state: 'running',
+      staging: Number(work.kind.stages ?? false),
+      done: 0,
+      total: work.total,
+      skipped: 0,
+      position: JSON.stringify(work.position),
+      spares_from: work.sparesFrom,
+      failures: 0,
+      created_at: now,
+      run_at: now,
+    })
+    .returningAll()
+    .executeTakeFirstOrThrow();
+  return { jobId: job.id, ...(await takeStep(hub, tx, work.kind, job)) };
+}
+
+/** One step of a running job, saved with its progress. */
+export async function takeStep<Position>(
+  hub: Hub,
+  tx: Db,
+  kind: JobKind<Position>,
+  job: Tables['jobs'],
+): Promise<JobOutcome> {
+  const result = await kind.step(hub, tx, {
+    jobId: job.id,
+    actor: JSON.parse(job.actor) as Actor,
+    position: JSON.parse(job.position) as Position,
+    limit: entriesPerStep,
+  });
+  const isFinished = result.next === undefined;
+  const done = job.done + result.done;
+  // What others changed while it ran has dropped out of the work.
+  const counts = {
+    done,
+    total: isFinished ? done : Math.max(done, job.total),
+    skipped: job.skipped + (result.skipped ?? 0),
+  };
+  await tx
+    .updateTable('jobs')
+    .set({ ...counts, staging: Number(result.staging ?? false), failures: 0, reason: null })
+    .set(
+      isFinished
+        ? { state: 'succeeded', finished_at: hub.clock.now() }
+        : { position: JSON.stringify(result.next) },
+    )
+    .where('id', '=', job.id)
+    .execute();
+  return counts;
+}
+
+/** The paths that running jobs of a kind are working on. */
+export async function pathsUnderWay(db: Db, projectId: string, kindName: string): Promise<string[]> {
+  const jobs = await db
+    .selectFrom('jobs')
+    .select('path')
+    .where('state', '=', 'running')
+    .where('project_id', '=', projectId)
+    .where('kind', '=', kindName)
+    .execute();
+  return jobs.map(({ path }) => path);
+}

@@ -1,0 +1,109 @@
+import { dayMs } from '../../base/clock.ts';
+import { inBatches, sum } from '../../base/lists.ts';
+import type { BlockId } from '../../protocol/block.ts';
+import { changeOrg, type Hub } from '../core/hub.ts';
+import type { Tables } from '../db/database.ts';
+import { allPacks, blocksOfPack, listPackBlobs, tierOf } from '../files/packs.ts';
+import { rowsPerStatement } from '../files/state.ts';
+import { markBlocks, type Marks } from './marks.ts';
+import { repack } from './repack.ts';
+
+type Project = Tables['projects'];
+
+export interface Collected {
+  blocks_removed: number;
+  bytes_freed: number;
+  bytes_moved_cold: number;
+}
+
+/** How long a push may take between sending a block, or being told that the hub has it, and its commit. */
+export const pushGraceMs = 3 * dayMs;
+
+/**
+ * Removes the blocks that nothing uses, and moves those of aged history to the cold store, adding to `tally` as it
+ * goes. `keep-blocks.ts` says why this is safe beside writers. It may be cut short anywhere, or overlap itself.
+ */
+export async function collect(
+  hub: Hub,
+  project: Project,
+  tally: Collected,
+  signal: AbortSignal,
+): Promise<void> {
+  const cutoff = hub.clock.now() - pushGraceMs;
+  await changeOrg(hub, project.org_id, (tx) =>
+    tx
+      .updateTable('projects')
+      .set({ collected_before: cutoff })
+      .where('id', '=', project.id)
+      .where('collected_before', '<', cutoff)
+      .execute(),
+  );
+  tally.bytes_freed += await removeStrayBlobs(hub, project.id, cutoff);
+  const marks = await markBlocks(hub, project, signal);
+
+  // Packs that need no copying go first, which makes room on a full disk for those that do.
+  const toRewrite: Tables['packs'][] = [];
+  for await (const pack of allPacks(hub.db, project.id)) {
+    signal.throwIfAborted();
+    const blocks = await blocksOfPack(hub.db, pack.name);
+    const unused = blocks.filter(({ id, kept_at }) => kept_at < cutoff && !marks(id));
+    const removed = await removeBlocks(
+      hub,
+      project,
+      unused.map(({ id }) => id),
+      cutoff,
+    );
+    tally.blocks_removed += removed;
+    const isMisplaced = blocks.some(({ id }) => (marks(id) ?? tierOf(pack.name)) !== tierOf(pack.name));
+    if (removed === blocks.length) await rewrite(hub, pack, marks, tally);
+    else if (removed > 0 || isMisplaced || sum(blocks.map(({ length }) => length)) < pack.size)
+      toRewrite.push(pack);
+  }
+  for (const pack of toRewrite) {
+    signal.throwIfAborted();
+    await rewrite(hub, pack, marks, tally);
+  }
+}
+
+async function removeBlocks(hub: Hub, project: Project, ids: BlockId[], cutoff: number): Promise<number> {
+  let count = 0;
+  for (const batch of inBatches(ids, rowsPerStatement)) {
+    count += await changeOrg(hub, project.org_id, async (tx) => {
+      const removed = await tx
+        .deleteFrom('blocks')
+        .where('project_id', '=', project.id)
+        .where('id', 'in', batch)
+        .where('kept_at', '<', cutoff)
+        .returning('id')
+        .execute();
+      return removed.length;
+    });
+  }
+  return count;
+}
+
+async function rewrite(hub: Hub, pack: Tables['packs'], marks: Marks, tally: Collected): Promise<void> {
+  const tier = tierOf(pack.name);
+  const ids = (await blocksOfPack(hub.db, pack.name)).map(({ id }) => id);
+  const bytes = await repack(hub, pack, ids, (id) => marks(id) ?? tier);
+  if (!bytes) return;
+  tally.bytes_freed += pack.size - bytes.hot - bytes.cold;
+  if (tier === 'hot') tally.bytes_moved_cold += bytes.cold;
+}
+
+/** Removes what a crash left: blobs begun before `cutoff` that no row names. No row can come to name one now. */
+async function removeStrayBlobs(hub: Hub, projectId: string, cutoff: number): Promise<number> {
+  let bytes = 0;
+  for await (const { key, size, pack, begunAt } of listPackBlobs(hub.blobs, projectId)) {
+    if (!(begunAt < cutoff)) continue;
+    const named = hub.db
+      .selectFrom('packs')
+      .select('name')
+      .where('project_id', '=', projectId)
+      .where('name', '=', pack);
+    if (await named.executeTakeFirst()) continue;
+    await hub.blobs.remove(key);
+    bytes += size;
+  }
+  return bytes;
+}

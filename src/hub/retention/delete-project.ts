@@ -1,0 +1,101 @@
+import { setImmediate } from 'node:timers/promises';
+import type { JobOutcome } from '../../protocol/api/jobs.ts';
+import { requireRole, type Actor } from '../accounts/actor.ts';
+import { requireProject } from '../accounts/project-access.ts';
+import { recordEvent } from '../activity/record.ts';
+import { changeOrg, type Hub } from '../core/hub.ts';
+import { raise } from '../core/signals.ts';
+import type { Db, Tables } from '../db/database.ts';
+import { findFolder } from '../files/folders.ts';
+import { listPackBlobs } from '../files/packs.ts';
+import { rowsPerStatement } from '../files/state.ts';
+import type { JobKind } from '../jobs/kind.ts';
+import { startWork } from '../jobs/start.ts';
+import { cleanupChoreName } from './schedule.ts';
+
+/** The tables that hold a project's data, each with the column that follows the project in an index. */
+const projectTables = {
+  versions: 'path',
+  folders: 'path',
+  commits: 'sequence',
+  blocks: 'id',
+  packs: 'name',
+  cleanups: 'project_id',
+} as const;
+
+async function removeRows(
+  tx: Db,
+  table: keyof typeof projectTables | 'entries',
+  column: string,
+  projectId: string,
+  limit: number,
+): Promise<number> {
+  const key = tx.dynamic.ref(column);
+  const some = tx.selectFrom(table).select(key).where('project_id', '=', projectId).orderBy(key).limit(limit);
+  const result = await tx
+    .deleteFrom(table)
+    .where('project_id', '=', projectId)
+    .where(key, 'in', some)
+    .executeTakeFirstOrThrow();
+  return Number(result.numDeletedRows);
+}
+
+export const projectDeleteJob: JobKind<string> = {
+  name: 'project-delete',
+  async step(_hub, tx, { position: projectId, limit }) {
+    const done = await removeRows(tx, 'entries', 'path', projectId, limit);
+    return { done, next: done < limit ? undefined : projectId };
+  },
+};
+
+/** The project is gone for everyone at once. Its tree is then removed, and a clean-up erases the rest. */
+export async function deleteProject(hub: Hub, actor: Actor, projectRef: string): Promise<JobOutcome> {
+  requireRole(actor, 'admin');
+  const outcome = await startWork(hub, actor, async (tx) => {
+    const project = await requireProject(tx, actor, projectRef, 'write');
+    const { id, name } = project;
+    await tx
+      .updateTable('projects')
+      .set({ deleted_at: hub.clock.now(), cleanup_due_at: 0 })
+      .where('id', '=', id)
+      .execute();
+    await recordEvent(hub, tx, actor, {
+      kind: 'project.deleted',
+      project,
+      summary: `Deleted the project ${name}`,
+    });
+    await raise(tx, id);
+    const total = (await findFolder(tx, id, ''))?.entries ?? 0;
+    return {
+      kind: projectDeleteJob,
+      summary: `Delete the project ${name}`,
+      projectId: id,
+      position: id,
+      total,
+    };
+  });
+  hub.background.wake(cleanupChoreName);
+  return outcome;
+}
+
+/** Removes a deleted project's history and blobs. Its own row stays, so that its id is known to be deleted. */
+export async function eraseProject(
+  hub: Hub,
+  project: Tables['projects'],
+  signal: AbortSignal,
+): Promise<void> {
+  for (const [table, column] of Object.entries(projectTables) as [keyof typeof projectTables, string][]) {
+    while (
+      await changeOrg(hub, project.org_id, (tx) =>
+        removeRows(tx, table, column, project.id, rowsPerStatement),
+      )
+    ) {
+      await setImmediate();
+      signal.throwIfAborted();
+    }
+  }
+  for await (const { key } of listPackBlobs(hub.blobs, project.id)) {
+    signal.throwIfAborted();
+    await hub.blobs.remove(key);
+  }
+}

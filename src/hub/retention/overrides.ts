@@ -1,0 +1,59 @@
+import { formatCount } from '../../base/format.ts';
+import type { Retention } from '../../protocol/api/retention.ts';
+import { Refusal } from '../../protocol/refusal.ts';
+import { hasRole, requireRole, type Actor } from '../accounts/actor.ts';
+import { readOrgSetting } from '../accounts/org-settings.ts';
+import { recordEvent } from '../activity/record.ts';
+import { changeOrg, type Hub } from '../core/hub.ts';
+import { requestCleanup } from './schedule.ts';
+import { retentionDays } from './settings.ts';
+
+export async function getRetention(hub: Hub, actor: Actor): Promise<Retention> {
+  const overrides = await hub.db
+    .selectFrom('user_retention')
+    .innerJoin('users', 'users.id', 'user_id')
+    .select(['user_id as userId', 'email', 'days'])
+    .where('user_retention.org_id', '=', actor.orgId)
+    .$if(!hasRole(actor.role, 'admin'), (query) => query.where('user_id', '=', actor.userId))
+    .orderBy('email')
+    .execute();
+  return { days: await readOrgSetting(hub.db, actor.orgId, retentionDays), overrides };
+}
+
+/** Someone who has left can have one too, since their history stays. */
+export function setUserRetention(
+  hub: Hub,
+  actor: Actor,
+  emailOrId: string,
+  days: number | null,
+): Promise<{ changed: boolean }> {
+  requireRole(actor, 'owner');
+  return changeOrg(hub, actor.orgId, async (tx) => {
+    const user = await tx
+      .selectFrom('users')
+      .select(['id', 'email'])
+      .where('org_id', '=', actor.orgId)
+      .where((row) => row('id', '=', emailOrId).or('email', '=', emailOrId.trim().toLowerCase()))
+      .orderBy('created_at', 'desc')
+      .executeTakeFirst();
+    if (!user)
+      throw new Refusal('not_found', `There is no member "${emailOrId}". See office-cache members list.`);
+
+    const before = await tx
+      .deleteFrom('user_retention')
+      .where('org_id', '=', actor.orgId)
+      .where('user_id', '=', user.id)
+      .returning('days')
+      .executeTakeFirst();
+    if (days !== null)
+      await tx.insertInto('user_retention').values({ org_id: actor.orgId, user_id: user.id, days }).execute();
+    if ((before?.days ?? null) === days) return { changed: false };
+    await requestCleanup(tx, { orgId: actor.orgId });
+    await recordEvent(hub, tx, actor, {
+      kind: 'retention.overridden',
+      audience: 'owners',
+      summary: `Set the retention window of ${user.email} to ${days === null ? "the organization's" : formatCount(days, 'day')}`,
+    });
+    return { changed: true };
+  });
+}

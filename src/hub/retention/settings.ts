@@ -1,0 +1,37 @@
+import { dayMs } from '../../base/clock.ts';
+import { maxRetentionDays } from '../../protocol/api/retention.ts';
+import {
+  readOrgSetting,
+  switchSchema,
+  wholeNumberSchema,
+  type OrgSetting,
+} from '../accounts/org-settings.ts';
+import type { Db } from '../db/database.ts';
+import { requestCleanup } from './schedule.ts';
+
+export const retentionDays: OrgSetting<number> = {
+  key: 'retention-days',
+  description: 'For how many days the trash, history and activity are kept',
+  schema: wholeNumberSchema(1, maxRetentionDays),
+  default: 90,
+  setBy: 'owner',
+  onChange: (tx, orgId) => requestCleanup(tx, { orgId }),
+};
+
+export const keepFullHistoryByDefault: OrgSetting<boolean> = {
+  key: 'keep-full-history',
+  description: 'New projects keep every saved version',
+  schema: switchSchema,
+  default: true,
+  setBy: 'owner',
+};
+
+/** The window, in milliseconds, for a user's history and trash. */
+export type Windows = (userId: string) => number;
+
+export async function readWindows(db: Db, orgId: string): Promise<Windows> {
+  const orgDays = await readOrgSetting(db, orgId, retentionDays);
+  const rows = await db.selectFrom('user_retention').selectAll().where('org_id', '=', orgId).execute();
+  const overrides = new Map(rows.map(({ user_id, days }) => [user_id, days]));
+  return (userId) => (overrides.get(userId) ?? orgDays) * dayMs;
+}
