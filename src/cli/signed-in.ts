@@ -1,7 +1,27 @@
+import { formatCount } from '../base/format.ts';
 import type { HubClient } from '../hub-client/hub-client.ts';
-import { openAccount } from '../workstation/account/account.ts';
+import { credentialOf, openAccount } from '../workstation/account/account.ts';
+import { applyProxyAndCa, loadSettings } from '../workstation/account/home.ts';
+import { savedPasses } from '../workstation/account/passes.ts';
+import type { FolderPurge } from '../workstation/purge/orders.ts';
+import { note } from './output.ts';
 
 /** A client for the hub and organization that this user is signed in to. */
 export async function signedInHub(): Promise<HubClient> {
-  return (await openAccount(process.env)).hub;
+  applyProxyAndCa();
+  const settings = loadSettings();
+  const credential = await credentialOf(settings);
+  // A device that has never used a project has nothing to purge, and is spared the question.
+  if ((await savedPasses(settings.home)).length > 0) {
+    const { applyPurges } = await import('../workstation/purge/orders.ts');
+    await applyPurges(settings.home, credential.hubUrl, { onPurge: notePurge });
+  }
+  return (await openAccount(settings, credential)).hub;
+}
+
+export function notePurge({ root, reason, filesRemoved, filesKept }: FolderPurge): void {
+  note(
+    `This device has lost access to the project in ${root} (${reason}). On the hub's order, ` +
+      `it removed ${formatCount(filesRemoved, 'synced file')} and kept ${formatCount(filesKept, 'other')}.`,
+  );
 }

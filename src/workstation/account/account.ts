@@ -7,9 +7,10 @@ import { getMe } from '../../protocol/api/me.ts';
 import { peerIdSchema } from '../../protocol/fields.ts';
 import { fingerprintOf, type Identity, type PeerId } from '../../protocol/identity.ts';
 import { Refusal } from '../../protocol/refusal.ts';
+import { parseHubUrl } from '../../settings/addresses.ts';
 import { readStored, store } from '../stored.ts';
 import { deviceIdentity, machineLabel } from './device.ts';
-import { homeFolder, recordPath, type Environment } from './home.ts';
+import { recordPath, type Settings } from './home.ts';
 
 export interface Credential {
   hubUrl: string;
@@ -18,7 +19,7 @@ export interface Credential {
 
 /** A user at a hub, on this device. Once a credential has been used here, opening it needs no network. */
 export interface Account extends ReplyOf<typeof getMe> {
-  home: string;
+  settings: Settings;
   device: Identity;
   hub: HubClient;
 }
@@ -32,25 +33,25 @@ export function savedSession(home: string): Promise<Credential | undefined> {
   return readStored(sessionPath(home), sessionSchema);
 }
 
-const plainUrl = (url: string): string => url.trim().replace(/\/+$/, '');
-
 /** `SERVICE_TOKEN`, or else the saved session. A session is never sent to any hub but its own. */
-async function credentialOf(env: Environment): Promise<Credential> {
-  const session = await savedSession(homeFolder(env));
-  const hubUrl = env.SERVICE_HUB_URL ? plainUrl(env.SERVICE_HUB_URL) : session?.hubUrl;
-  const token = env.SERVICE_TOKEN?.trim() || (session?.hubUrl === hubUrl ? session?.token : undefined);
-  if (hubUrl && token) return { hubUrl, token };
+export async function credentialOf(settings: Settings): Promise<Credential> {
+  const session = await savedSession(settings.home);
+  const hubUrl = settings.hubUrl ?? session?.hubUrl;
+  const token = settings.token ?? (session?.hubUrl === hubUrl ? session?.token : undefined);
+  if (hubUrl && token) return { hubUrl: parseHubUrl(hubUrl, settings.network.allowHttp), token };
   throw new Refusal(
     'not_signed_in',
     `Sign in with office-cache login --hub ${hubUrl ?? 'URL'}, or set SERVICE_HUB_URL and SERVICE_TOKEN.`,
   );
 }
 
-export async function openAccount(env: Environment): Promise<Account> {
-  const home = homeFolder(env);
-  const credential = await credentialOf(env);
-  const known = await readStored(holderPath(home, credential), getMe.reply);
-  return known ? accountOf(home, credential, known) : introduce(home, credential);
+export async function openAccount(settings: Settings, credential: Credential): Promise<Account> {
+  const known = await readStored(holderPath(settings.home, credential), getMe.reply);
+  return known ? accountOf(settings, credential, known) : introduce(settings, credential);
+}
+
+export async function pinnedHubKey(home: string, hubUrl: string): Promise<PeerId | undefined> {
+  return (await readStored(recordPath(home, 'hubs', hubUrl), pinSchema))?.hubKey;
 }
 
 export const holderPath = (home: string, { hubUrl, token }: Credential): string =>
@@ -61,19 +62,19 @@ export const holderPath = (home: string, { hubUrl, token }: Credential): string 
  * hub's key. Another key is accepted only if `acceptNewKey` resolves.
  */
 export async function introduce(
-  home: string,
+  settings: Settings,
   credential: Credential,
   acceptNewKey: (change: string) => Promise<void> = refuseNewKey,
 ): Promise<Account> {
+  const { home } = settings;
   const me = await (await clientOf(credential, await deviceIdentity(home))).call(getMe);
-  const pinPath = recordPath(home, 'hubs', credential.hubUrl);
-  const pinned = (await readStored(pinPath, pinSchema))?.hubKey;
+  const pinned = await pinnedHubKey(home, credential.hubUrl);
   if (pinned !== me.hubKey) {
     if (pinned) await acceptNewKey(describeKeyChange(credential.hubUrl, pinned, me.hubKey));
-    await store(pinPath, { hubKey: me.hubKey });
+    await store(recordPath(home, 'hubs', credential.hubUrl), { hubKey: me.hubKey });
   }
   await store(holderPath(home, credential), me);
-  return accountOf(home, credential, me);
+  return accountOf(settings, credential, me);
 }
 
 function describeKeyChange(hubUrl: string, before: PeerId, now: PeerId): string {
@@ -87,9 +88,13 @@ function refuseNewKey(change: string): never {
   );
 }
 
-async function accountOf(home: string, credential: Credential, me: ReplyOf<typeof getMe>): Promise<Account> {
-  const device = await deviceIdentity(home);
-  return { ...me, home, device, hub: await clientOf(credential, device, me.org.id) };
+async function accountOf(
+  settings: Settings,
+  credential: Credential,
+  me: ReplyOf<typeof getMe>,
+): Promise<Account> {
+  const device = await deviceIdentity(settings.home);
+  return { ...me, settings, device, hub: await clientOf(credential, device, me.org.id) };
 }
 
 function clientOf({ hubUrl, token }: Credential, device: Identity, org?: string): Promise<HubClient> {

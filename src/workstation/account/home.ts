@@ -1,18 +1,54 @@
 import { hash } from 'node:crypto';
+import { readdir } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
+import type { z } from 'zod';
+import { systemCode } from '../../base/errors.ts';
+import { loadClientSettings, type ClientSettings } from '../../settings/client-settings.ts';
+import { applyNetworkSettings } from '../../settings/network.ts';
+import type { Environment } from '../../settings/sources.ts';
+import { readStored } from '../stored.ts';
 
-export type Environment = Record<string, string | undefined>;
-
-/** Where this user's device key, session, grants and register of folders are kept. */
-export function homeFolder(env: Environment): string {
-  if (env.SERVICE_HOME) return resolve(env.SERVICE_HOME);
-  // Not the roaming profile on Windows: a device key must stay on its device.
-  const base = process.platform === 'win32' ? env.LOCALAPPDATA : env.XDG_CONFIG_HOME;
-  return join(base || join(homedir(), '.config'), 'office-cache');
+export interface Settings extends ClientSettings {
+  /** Where this user's device key, session, grants and register of folders are kept. */
+  home: string;
 }
 
-/** The file, in one of the home's folders, that holds the record for `key`. */
-export function recordPath(home: string, folder: string, ...key: string[]): string {
-  return join(home, folder, `${hash('sha256', JSON.stringify(key), 'hex').slice(0, 32)}.json`);
+export function loadSettings(env: Environment = process.env): Settings {
+  const settings = loadClientSettings(env);
+  // Not the roaming profile on Windows: a device key must stay on its device.
+  const base = process.platform === 'win32' ? env.LOCALAPPDATA : env.XDG_CONFIG_HOME;
+  const home = settings.home ?? join(base || join(homedir(), '.config'), 'office-cache');
+  return { ...settings, home: resolve(home) };
+}
+
+/** Applies `HTTPS_PROXY`, `NO_PROXY` and `SERVICE_CA_FILE`. They then hold for the whole process. */
+export function applyProxyAndCa(env: Environment = process.env): void {
+  applyNetworkSettings(loadClientSettings(env).network);
+}
+
+type Shelf = 'accounts' | 'folders' | 'hubs' | 'passes' | 'receipts';
+
+/** The file, on one of the home's shelves, that holds the record for `key`. */
+export function recordPath(home: string, shelf: Shelf, ...key: string[]): string {
+  return join(home, shelf, `${hash('sha256', JSON.stringify(key), 'hex').slice(0, 32)}.json`);
+}
+
+/** Every record on a shelf, each with the file that holds it. */
+export async function readShelf<T>(
+  home: string,
+  shelf: Shelf,
+  schema: z.ZodType<T>,
+): Promise<(T & { file: string })[]> {
+  const names = await readdir(join(home, shelf)).catch((error: unknown) => {
+    if (systemCode(error) !== 'ENOENT') throw error;
+    return [];
+  });
+  const records = [];
+  for (const name of names.filter((candidate) => candidate.endsWith('.json'))) {
+    const file = join(home, shelf, name);
+    const record = await readStored(file, schema);
+    if (record) records.push({ ...record, file });
+  }
+  return records;
 }

@@ -1,0 +1,53 @@
+import type { Command } from 'commander';
+import type { SingleBar } from 'cli-progress';
+import { formatBytes } from '../base/format.ts';
+import { isRefusal, Refusal } from '../protocol/refusal.ts';
+import { applyProxyAndCa } from '../workstation/account/home.ts';
+import type { PurgeWatch } from '../workstation/purge/orders.ts';
+import type { Progress, Watch } from '../workstation/report.ts';
+import { printResult, wantsJson } from './output.ts';
+import { notePurge } from './signed-in.ts';
+
+/**
+ * Runs a push or a pull, with a progress bar on a terminal, and prints its result, also when part of it was
+ * left undone. The first Ctrl-C stops it in good order, and the second at once.
+ */
+export async function runTransfer<Result>(
+  command: Command,
+  transfer: (watch: Watch & PurgeWatch) => Promise<Result>,
+  describe: (result: Result) => string[],
+): Promise<void> {
+  applyProxyAndCa();
+  const stopping = new AbortController();
+  const stop = (): void => stopping.abort(new Refusal('failed', 'Stopped. Run it again to go on from here.'));
+  process.once('SIGINT', stop).once('SIGTERM', stop);
+  const bar = process.stderr.isTTY ? await progressBar() : undefined;
+  try {
+    const watch = { signal: stopping.signal, onPurge: notePurge, onProgress: bar && drawOn(bar) };
+    printResult(command, await transfer(watch).finally(() => bar?.stop()), describe);
+  } catch (error) {
+    const hasResult = isRefusal(error) && 'sequence' in error.details && 'files' in error.details;
+    if (hasResult && !wantsJson(command)) printResult(command, error.details as Result, describe);
+    throw error;
+  } finally {
+    process.off('SIGINT', stop).off('SIGTERM', stop);
+  }
+}
+
+async function progressBar(): Promise<SingleBar> {
+  const { default: progress } = await import('cli-progress');
+  return new progress.SingleBar({
+    format: '{bar} {percentage}%  {value} of {total}  {eta_formatted} left',
+    formatValue: (value, _options, type) =>
+      type === 'value' || type === 'total' ? formatBytes(value) : String(value),
+    barsize: 30,
+    etaBuffer: 2000,
+    linewrap: true,
+    clearOnComplete: true,
+  });
+}
+
+function drawOn(bar: SingleBar): (progress: Progress) => void {
+  return ({ doneBytes, totalBytes }) =>
+    bar.isActive ? bar.update(doneBytes) : bar.start(totalBytes, doneBytes);
+}

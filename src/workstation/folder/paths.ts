@@ -1,0 +1,34 @@
+/** The folder that holds a project path. At the top, that is the empty path. */
+export function parentOf(path: string): string {
+  return path.slice(0, Math.max(0, path.lastIndexOf('/')));
+}
+
+export function nameOf(path: string): string {
+  return path.slice(path.lastIndexOf('/') + 1);
+}
+
+export function childOf(folder: string, name: string): string {
+  return folder === '' ? name : `${folder}/${name}`;
+}
+
+/** The folders above a path, nearest first, without the top. */
+export function* foldersAbove(path: string): Generator<string> {
+  for (let folder = parentOf(path); folder !== ''; folder = parentOf(folder)) yield folder;
+}
+
+/** Every folder that holds one of the paths, at any depth. */
+export function foldersHolding(paths: Iterable<string>): Set<string> {
+  const folders = new Set<string>();
+  for (const path of paths) {
+    for (const folder of foldersAbove(path)) {
+      if (folders.has(folder)) break;
+      folders.add(folder);
+    }
+  }
+  return folders;
+}
+
+/** Puts a folder before what it holds. */
+export function byPath(a: { path: string }, b: { path: string }): number {
+  return a.path < b.path ? -1 : Number(a.path > b.path);
+}

@@ -1,0 +1,95 @@
+import { messageOf } from '../../base/errors.ts';
+import type { CallOptions } from '../../hub-client/hub-client.ts';
+import type { Bypass, Office } from '../../lan/reader/office.ts';
+import { getProject } from '../../protocol/api/projects.ts';
+import type { Access } from '../../protocol/grant.ts';
+import { isRefusal, type Refusal } from '../../protocol/refusal.ts';
+import type { Account } from '../account/account.ts';
+import { renewPass, savedPass, type Pass, type ProjectName } from '../account/passes.ts';
+
+/** A reader that has caches to turn to does not wait long for the hub. */
+export const briefPatience: CallOptions = { attempts: 1, idleMs: 5000 };
+
+export function isOutage(error: unknown): error is Refusal {
+  return isRefusal(error) && error.transient;
+}
+
+/** One project, at the hub and at the office's caches, for one round of work. Open a new one for the next. */
+export class Line implements AsyncDisposable {
+  readonly account: Account;
+  readonly project: ProjectName;
+  readonly signal: AbortSignal | undefined;
+  /** Whether a pass from an earlier day names a cache that could stand in for the hub. */
+  readonly hasStandIn: boolean;
+  /** Set once the hub has failed to answer. */
+  outage: Refusal | undefined;
+  readonly #pass: Promise<Pass | Bypass>;
+  #office: Promise<Office | undefined> | undefined;
+
+  /** `project` is a name or an id. A reader's line opens without the hub if it has a saved pass. */
+  static async open(account: Account, project: string, access: Access, signal?: AbortSignal): Promise<Line> {
+    const saved = await savedPass(account, project);
+    const standIn = access === 'read' && saved?.list.caches.length ? saved : undefined;
+    try {
+      const patience = standIn ? briefPatience : { idleMs: 10_000 };
+      const { id, name } = await account.hub.call(getProject, { params: { project }, signal, ...patience });
+      return new Line({
+        account,
+        project: { id, name },
+        access,
+        signal,
+        saved: standIn?.project.id === id ? standIn : undefined,
+      });
+    } catch (error) {
+      if (!standIn || !isOutage(error)) throw error;
+      return new Line({ account, project: standIn.project, access, signal, saved: standIn, outage: error });
+    }
+  }
+
+  private constructor(parts: {
+    account: Account;
+    project: ProjectName;
+    access: Access;
+    signal: AbortSignal | undefined;
+    saved: Pass | undefined;
+    outage?: Refusal;
+  }) {
+    const { account, project, access, signal, saved, outage } = parts;
+    this.account = account;
+    this.project = project;
+    this.signal = signal;
+    this.hasStandIn = saved !== undefined;
+    this.outage = outage;
+    const renewal = outage ? Promise.reject(outage) : renewPass(account, project, access, signal);
+    this.#pass = renewal.catch((error: unknown) =>
+      saved && isOutage(error) ? saved : { reason: 'grant_refused', detail: messageOf(error) },
+    );
+  }
+
+  /** The parts that every call about this project shares. */
+  get request(): { params: { project: string }; signal: AbortSignal | undefined } {
+    return { params: { project: this.project.id }, signal: this.signal };
+  }
+
+  /** The caches in reach, or `undefined` without a grant. The LAN's code is loaded only when this is called. */
+  office(): Promise<Office | undefined> {
+    return (this.#office ??= this.#pass.then(async (pass) => {
+      if ('reason' in pass) return undefined;
+      const { findCaches } = await import('../../lan/reader/office.ts');
+      const { device: identity, settings } = this.account;
+      const { lane, mdns } = settings;
+      return findCaches({ identity, grant: pass.grant, list: pass.list, lane, mdns, hubAway: !!this.outage });
+    }));
+  }
+
+  /** Why the caches did not give everything that they were asked for. */
+  async bypass(): Promise<Bypass | undefined> {
+    const pass = await this.#pass;
+    return 'reason' in pass ? pass : (await this.#office)?.bypass;
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    await this.#pass;
+    (await this.#office)?.close();
+  }
+}

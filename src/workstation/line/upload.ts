@@ -1,0 +1,100 @@
+import { findMissingBlocks, uploadBlocks } from '../../protocol/api/files.ts';
+import { maxBlocksPerBatch, packBlock, recordHeader } from '../../protocol/block-batch.ts';
+import type { Block, BlockId } from '../../protocol/block.ts';
+import type { Span } from '../folder/layouts.ts';
+import { readBlockAt, type ReadFile } from '../folder/read-file.ts';
+import type { Line } from './line.ts';
+
+const heldBytesPerBatch = 8 * 1024 * 1024;
+const batchesAtOnce = 4;
+/** The hub answers an upload only once the blocks are on its disk. */
+const patience = { attempts: 4, idleMs: 60_000 };
+
+/** Sends the hub those blocks that it lacks, in batches, while the caller goes on reading. */
+export class Uploader {
+  /** What the blocks took on the line, after compression. */
+  bytesSent = 0;
+  readonly #line: Line;
+  readonly #seen = new Set<BlockId>();
+  readonly #inFlight = new Set<Promise<void>>();
+  readonly #failures: unknown[] = [];
+  #batch: Block[] = [];
+  #heldBytes = 0;
+
+  constructor(line: Line) {
+    this.#line = line;
+  }
+
+  /** Waits while too much is in flight. The block's bytes must stay as they are. */
+  async add(block: Block): Promise<void> {
+    if (this.#seen.has(block.id)) return;
+    this.#seen.add(block.id);
+    // A block keeps alive the whole buffer that it was cut from, so that is what counts.
+    const { buffer } = block.bytes;
+    if (buffer !== this.#batch.at(-1)?.bytes.buffer) {
+      if (this.#heldBytes + buffer.byteLength > heldBytesPerBatch) await this.#dispatch();
+      this.#heldBytes += buffer.byteLength;
+    }
+    if (this.#batch.push(block) === maxBlocksPerBatch) await this.#dispatch();
+  }
+
+  /** Once this resolves, every block that was added is durable at the hub. */
+  async finish(): Promise<void> {
+    await this.#dispatch();
+    await this.#waitUntilFewerThan(1);
+  }
+
+  async #dispatch(): Promise<void> {
+    const batch = this.#batch;
+    [this.#batch, this.#heldBytes] = [[], 0];
+    if (batch.length === 0) return;
+    await this.#waitUntilFewerThan(batchesAtOnce);
+    const sending: Promise<void> = this.#send(batch)
+      .catch((error: unknown) => void this.#failures.push(error))
+      .finally(() => this.#inFlight.delete(sending));
+    this.#inFlight.add(sending);
+  }
+
+  async #waitUntilFewerThan(batches: number): Promise<void> {
+    while (this.#inFlight.size >= batches) await Promise.race(this.#inFlight);
+    if (this.#failures.length === 0) return;
+    await Promise.all(this.#inFlight);
+    throw this.#failures[0];
+  }
+
+  async #send(batch: Block[]): Promise<void> {
+    const { hub } = this.#line.account;
+    const request = { ...this.#line.request, ...patience };
+    const ids = batch.map(({ id }) => id);
+    const missing = new Set((await hub.call(findMissingBlocks, { ...request, body: { ids } })).missing);
+    if (missing.size === 0) return;
+    const body: Buffer[] = [];
+    for (const block of batch.filter(({ id }) => missing.has(id))) {
+      const record = await packBlock(block);
+      body.push(recordHeader(record), record.payload);
+    }
+    await hub.call(uploadBlocks, { ...request, body });
+    for (const part of body) this.bytesSent += part.length;
+  }
+}
+
+/** Offers the blocks of committed files to the office's caches, as best it can. Gives the bytes that they took. */
+export async function offerToCaches(
+  line: Line,
+  files: readonly (ReadFile & { location: string })[],
+): Promise<number> {
+  const offers = new Map<BlockId, { id: BlockId; maxBytes: number; load: () => Buffer | undefined }>();
+  for (const { location, manifests, spans } of files) {
+    for (const { id, bytes } of manifests) offers.set(id, { id, maxBytes: bytes.length, load: () => bytes });
+    const offerOf = (span: Span) => ({
+      id: span.id,
+      maxBytes: span.size,
+      load: () => readBlockAt(location, span),
+    });
+    for (const span of spans) offers.set(span.id, offerOf(span));
+  }
+  const office = offers.size > 0 ? await line.office() : undefined;
+  const load = (offer: { load: () => Buffer | undefined }) =>
+    Promise.resolve(line.signal?.aborted ? undefined : offer.load());
+  return (await office?.offer(Array.from(offers.values()), load)) ?? 0;
+}

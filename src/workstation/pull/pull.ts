@@ -1,0 +1,112 @@
+import { isoTime } from '../../base/clock.ts';
+import { formatCount } from '../../base/format.ts';
+import { pathFault, type Entry } from '../../protocol/entries.ts';
+import { Refusal } from '../../protocol/refusal.ts';
+import { pruneLayouts, type Folder } from '../folder/folder.ts';
+import type { Ignores } from '../folder/ignore.ts';
+import { localPathFault } from '../folder/name-rules.ts';
+import { LocalTree } from '../folder/tree.ts';
+import { Downloader, type Sources } from '../line/download.ts';
+import type { Line } from '../line/line.ts';
+import { withProblems, type Watch } from '../report.ts';
+import { inFolder, type FolderOptions } from '../workplace.ts';
+import { assemble } from './assemble.ts';
+import { clearWay } from './clear-way.ts';
+import type { Outcome, Site } from './plan.ts';
+import { refresh } from './refresh.ts';
+import { tidyStaging } from './staging.ts';
+
+export interface PullChoices extends Watch {
+  /** The project as it was at a sequence number or a named commit. */
+  at?: string | number;
+  /** Settles each conflict by keeping the local side under another name, beside the hub's. */
+  keepBoth?: boolean;
+  /** Brings back what was deleted here and is still in the project. */
+  restore?: boolean;
+}
+
+export type PullOptions = FolderOptions & PullChoices;
+
+export interface PullResult extends Outcome, Sources {
+  project: string;
+  sequence: number;
+  /** When the project was as the folder now is, in ISO 8601. */
+  asOf: string;
+  /** The hub was away, so there may be commits after `asOf`. */
+  offline: boolean;
+  /** Paths that were deleted here. The pull leaves them so, for a push to send. */
+  deletedHere: number;
+}
+
+/**
+ * Brings a project into a folder. If any path is left undone it finishes the others, and then refuses with
+ * `conflict_detected` or `pull_incomplete`, and the result in `details`.
+ */
+export async function pull(options: PullOptions): Promise<PullResult> {
+  const result = await inFolder(options, 'read', (folder, line) => pullFolder(folder, line, options));
+  const { conflicts, failed } = result;
+  const inConflict =
+    `${formatCount(conflicts.length, 'path')} with unsent changes also changed at the hub. Yours are untouched. ` +
+    'Run office-cache pull --keep-both to keep yours beside theirs.';
+  const incomplete = `${formatCount(failed.length, 'path')} could not be pulled. The rest was. Pull again to finish:`;
+  const messages = [
+    ...(conflicts.length > 0 ? [withProblems(inConflict, conflicts)] : []),
+    ...(failed.length > 0 ? [withProblems(incomplete, failed)] : []),
+  ];
+  if (messages.length === 0) return result;
+  const code = conflicts.length > 0 ? 'conflict_detected' : 'pull_incomplete';
+  const paths = [...conflicts, ...failed].map(({ path }) => path);
+  throw new Refusal(code, messages.join('\n'), { details: { ...result, paths } });
+}
+
+/** A pull into an open folder. What is left undone is in the result, and is tried again by the next pull. */
+export async function pullFolder(folder: Folder, line: Line, choices: PullChoices): Promise<PullResult> {
+  const { sequence, asOf, offline } = await refresh(folder.state, line, choices.at?.toString());
+  const outcome: Outcome = { files: 0, removed: 0, bytesReused: 0, conflicts: [], kept: [], failed: [] };
+  const site = { folder, tree: new LocalTree(folder.root, folder.rules), outcome, signal: choices.signal };
+  const ignores = await folder.readIgnores();
+  const deletedHere = findDeletedHere(site, ignores);
+  if (choices.restore) {
+    for (const entry of deletedHere) folder.state.update(entry.path, { synced: undefined, incoming: entry });
+  }
+
+  const entries = writableEntries(site, ignores);
+  const downloader = new Downloader(line);
+  if (entries.some(({ kind }) => kind === 'file')) line.office().catch(() => {}); // The search runs beside the planning.
+  await assemble(site, await clearWay(site, entries, choices.keepBoth ?? false), downloader, choices);
+  tidyStaging(folder, outcome.failed.length + outcome.conflicts.length > 0);
+  if (entries.length > 0) pruneLayouts(folder);
+  return {
+    project: line.project.name,
+    sequence,
+    asOf: isoTime(asOf),
+    offline,
+    ...outcome,
+    ...(await downloader.finish()),
+    deletedHere: choices.restore ? 0 : deletedHere.length,
+  };
+}
+
+function findDeletedHere({ folder, tree }: Site, ignores: Ignores): Entry[] {
+  const isGone = (path: string): boolean => {
+    try {
+      return !tree.find(path) && tree.nearest(path).kind === 'folder';
+    } catch {
+      return false; // In a folder that cannot be read.
+    }
+  };
+  return Array.from(folder.state.synced()).filter(
+    ({ path, kind }) => isGone(path) && !folder.state.at(path).incoming && !ignores(path, kind === 'folder'),
+  );
+}
+
+/** The hub's newer entries, less those that are ignored here or cannot exist on this file system. */
+function writableEntries({ folder, outcome }: Site, ignores: Ignores): Entry[] {
+  return Array.from(folder.state.incoming()).filter(({ path, kind }) => {
+    const isFolder = (kind === 'deleted' ? folder.state.at(path).synced?.kind : kind) === 'folder';
+    if (!pathFault(path) && ignores(path, isFolder)) return false;
+    const reason = kind === 'deleted' ? undefined : localPathFault(path, folder.rules);
+    if (reason) outcome.failed.push({ path, reason });
+    return !reason;
+  });
+}
