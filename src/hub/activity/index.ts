@@ -2,11 +2,13 @@ import * as endpoints from '../../protocol/api/activity.ts';
 import type { Capability } from '../core/capability.ts';
 import { auditLogEntitlement, exportActivity } from './export.ts';
 import { listActivity } from './feed.ts';
+import { activityPages } from './page.tsx';
 import { migrations } from './tables.ts';
 
 export const activity: Capability = {
   migrations,
   orgSettings: [auditLogEntitlement],
+  pages: activityPages,
   routes(api) {
     api.signedIn(endpoints.listActivity, ({ hub, caller, query }) => listActivity(hub, caller, query));
     api.signedIn(endpoints.exportActivity, ({ hub, caller, query }) => exportActivity(hub, caller, query));

@@ -9,11 +9,13 @@ import {
   removeWebhook,
   rotateWebhook,
 } from './manage.ts';
+import { webhookPages } from './page.tsx';
 import { migrations } from './tables.ts';
 
 export const webhooks: Capability = {
   migrations,
   chores: [deliverWebhooks],
+  pages: webhookPages,
   routes(api) {
     api.signedIn(endpoints.listWebhooks, ({ hub, caller }) => listWebhooks(hub, caller));
     api.signedIn(endpoints.createWebhook, ({ hub, caller, body }) => createWebhook(hub, caller, body));

@@ -6,6 +6,7 @@ import { recordEvent, type NewEvent } from '../../../src/hub/activity/record.ts'
 import { exportActivity, listActivity } from '../../../src/protocol/api/activity.ts';
 import { createProject } from '../../../src/protocol/api/projects.ts';
 import { cliAs } from '../../support/cli.ts';
+import { dashboardAs } from '../../support/dashboard.ts';
 import { startTestHub, type TestHub } from '../../support/hub.ts';
 
 const record = ({ hub, owner }: TestHub, event: NewEvent) => recordEvent(hub, hub.db, owner.actor, event);
@@ -124,4 +125,20 @@ test('an export stops at the newest 100,000 rows, and the command says so on std
     '2',
   ]);
   expect(stderr).toContain('truncated');
+});
+
+test('the page shows names as text, filters, and offers owners the export', async () => {
+  const rig = await startTestHub();
+  await rig.owner.client.call(createProject, { body: { name: '<script>図' } });
+  const owner = await dashboardAs(rig, rig.owner);
+  const page = await owner.get('/app/activity?kind=project&person=');
+  expect(page.text).toMatch(/Export CSV.*Created the project <script>図/);
+  expect(page.html).not.toContain('<script>図');
+  expect((await owner.get('/app/activity?kind=node')).text).toContain('No activity matches');
+  expect(rowsOf((await owner.get('/app/activity/export?kind=project')).html)).toMatchObject([
+    { project_name: '<script>図' },
+  ]);
+
+  const admin = await dashboardAs(rig, await rig.addUser('admin'));
+  expect((await admin.get('/app/activity/export')).status).toBe(403);
 });

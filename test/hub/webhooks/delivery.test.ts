@@ -5,6 +5,7 @@ import { failuresBeforeDisabling } from '../../../src/hub/webhooks/deliver.ts';
 import { createProject } from '../../../src/protocol/api/projects.ts';
 import * as webhooks from '../../../src/protocol/api/webhooks.ts';
 import { cliAs } from '../../support/cli.ts';
+import { dashboardAs } from '../../support/dashboard.ts';
 import { startTestHub } from '../../support/hub.ts';
 import { ManualClock } from '../../support/manual-clock.ts';
 import { startReceiver } from '../../support/webhook-receiver.ts';
@@ -95,4 +96,16 @@ test('the command line refuses an internal name and the twenty-first webhook, an
   expect((await cli('activity', 'list', '--kind', 'webhook.removed', '--json')).json).toMatchObject([
     { detail: webhook.id },
   ]);
+});
+
+test('the page adds a webhook and shows its secret once, and explains a refused address', async () => {
+  const { rig, receiver } = await setUp();
+  const browser = await dashboardAs(rig, rig.owner);
+  const path = '/app/settings/webhooks';
+  await browser.get(path);
+  expect((await browser.post(path, { url: 'http://example.com/' })).text).toContain('not HTTPS');
+  expect((await browser.post(path, { url: receiver.url, description: 'SIEM' })).text).toContain('whsec_');
+  const { text } = await browser.get(path);
+  expect(text).toContain('SIEM');
+  expect(text).not.toContain('whsec_');
 });
