@@ -1,1 +1,34 @@
-export function define(): void {}
+import type { Command } from 'commander';
+import { dayMs } from '../base/clock.ts';
+import { formatBytes, formatCount } from '../base/format.ts';
+import { describeStore } from '../cache/describe.ts';
+import { verifyStore } from '../cache/requests.ts';
+import { askEngine } from '../engine/client.ts';
+import { note, printResult } from './output.ts';
+import { askStatus, onRunningCache } from './running-cache.ts';
+
+const longestVerifyMs = 20 * dayMs;
+
+export function define(group: Command): void {
+  const status = group
+    .command('status')
+    .description('Show use, pins, hit rate, evictions, repairs and the last scrub');
+  onRunningCache(status, async (dataDir) =>
+    printResult(status, (await askStatus(dataDir)).blockStore, describeStore),
+  );
+
+  const verify = group
+    .command('verify')
+    .description('Check every stored block now, and repair what is damaged');
+  onRunningCache(verify, async (dataDir) => {
+    const { blocks } = (await askStatus(dataDir)).blockStore;
+    note(
+      `Checking ${formatCount(blocks, 'block')}. It goes on if you leave; "cache status" shows how far it is.`,
+    );
+    const result = await askEngine(dataDir, verifyStore, null, { timeoutMs: longestVerifyMs });
+    printResult(verify, result, ({ blocks: checked, bytes, damaged }) => {
+      const found = damaged === 0 ? 'None is damaged.' : `Dropped ${damaged} damaged, to be fetched again.`;
+      return `Checked ${formatCount(checked, 'block')} (${formatBytes(bytes)}). ${found}`;
+    });
+  });
+}

@@ -1,1 +1,32 @@
-export function define(): void {}
+import type { Command } from 'commander';
+import { formatBytes } from '../base/format.ts';
+import type { PinStatus, WarmingStatus } from '../cache/requests.ts';
+import { printResult, table } from './output.ts';
+import { askStatus, onRunningCache } from './running-cache.ts';
+
+export function define(group: Command): void {
+  const status = group.command('status').description('Show how much of each pin is held');
+  onRunningCache(status, async (dataDir) =>
+    printResult(status, (await askStatus(dataDir)).warming, describe),
+  );
+}
+
+function describe({ pins, bytesPerSecond, hours, timeZone }: WarmingStatus): string[] {
+  const columns = {
+    PROJECT: (pin: PinStatus) => pin.project,
+    FOLDER: (pin: PinStatus) => pin.path || '(all)',
+    STATE: (pin: PinStatus) => pin.state,
+    HELD: (pin: PinStatus) => `${formatBytes(pin.bytesHeld)} of ${formatBytes(pin.bytesTotal)}`,
+    SEQUENCE: (pin: PinStatus) => pin.sequence,
+    NOTE: (pin: PinStatus) => pin.reason,
+  };
+  const rate = bytesPerSecond ? `at up to ${formatBytes(bytesPerSecond)}/s` : 'with no rate limit';
+  return [
+    ...table(
+      pins,
+      columns,
+      'Nothing is pinned. Pin a project with "office-cache nodes pin NAME --project P".',
+    ),
+    `Warming runs ${hours === null ? 'at any hour' : `${hours} (${timeZone})`}, ${rate}.`,
+  ];
+}

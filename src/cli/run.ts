@@ -1,1 +1,14 @@
-export function define(): void {}
+import type { Command } from 'commander';
+import { printJson, wantsJson } from './output.ts';
+import { printSettings } from './print-settings.ts';
+
+export function define(command: Command): void {
+  command
+    .option('--seed-file <file>', 'the settings (default: ./seed.env if it is there); the environment wins')
+    .option('--check', 'check and print the settings, and do not start')
+    .action(async ({ seedFile, check }: { seedFile?: string; check?: boolean }) => {
+      if (check) return printSettings(command, seedFile);
+      const { runCache } = await import('../cache/run.ts');
+      await runCache(seedFile, (where) => wantsJson(command) && printJson(where));
+    });
+}

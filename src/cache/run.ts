@@ -1,0 +1,74 @@
+import { messageOf } from '../base/errors.ts';
+import { createLog, type Log } from '../base/log.ts';
+import { notifyReady, notifyStatus } from '../base/systemd.ts';
+import { loadCacheSettings } from '../settings/cache-settings.ts';
+import { applyNetworkSettings } from '../settings/network.ts';
+import { describeLink } from './describe.ts';
+import { startCache, type RunningCache } from './start.ts';
+
+/** A supervisor is promised 5 s. */
+const stopWithinMs = 4500;
+
+/** The cache as a process: runs until SIGTERM or SIGINT. */
+export async function runCache(
+  seedFile: string | undefined,
+  onListening: (where: object) => void,
+): Promise<void> {
+  const stopRequested = stopSignal();
+  const { cache, log } = await start(seedFile).catch(async (error: unknown) => {
+    await notifyStatus(messageOf(error));
+    throw error;
+  });
+  const { version, peerId, fingerprint, dataDir, addresses, hub } = cache.status();
+  const { healthPort, metricsPort, node } = cache;
+  const where = {
+    version,
+    peerId,
+    fingerprint,
+    dataDir,
+    port: node.lan.port,
+    addresses,
+    healthPort,
+    metricsPort,
+  };
+  log.info(where, 'The cache is listening.');
+  onListening(where);
+  void notifyReady(describeLink(hub));
+  reportLinkChanges(cache, log);
+
+  log.info({ signal: await stopRequested }, 'Stopping.');
+  await cache.stop();
+  log.info('Stopped.');
+  process.exit(); // The QUIC library's threads would linger for a second.
+}
+
+async function start(seedFile: string | undefined): Promise<{ cache: RunningCache; log: Log }> {
+  const settings = loadCacheSettings({ seedFile });
+  applyNetworkSettings(settings.network);
+  const log = createLog(settings.logLevel);
+  return { cache: await startCache(settings, { log }), log };
+}
+
+/** Everything on disk survives a kill, so a stop that hangs is cut short. */
+function stopSignal(): Promise<NodeJS.Signals> {
+  return new Promise((resolve) => {
+    const stop = (signal: NodeJS.Signals): void => {
+      setTimeout(() => process.exit(), stopWithinMs).unref();
+      resolve(signal);
+    };
+    process.on('SIGTERM', stop).on('SIGINT', stop);
+  });
+}
+
+/** Failures, and recovery from them, have lines of their own that are kept few. */
+function reportLinkChanges({ node: { link }, status }: RunningCache, log: Log): void {
+  let logged: string | undefined;
+  link.on('announced', (before) => {
+    if (link.state === before) return;
+    const { hub, name, fingerprint } = status();
+    void notifyStatus(describeLink(hub));
+    if (link.failure || link.state === logged) return;
+    logged = link.state;
+    log.info({ name, fingerprint, state: link.state }, describeLink(hub));
+  });
+}

@@ -1,0 +1,218 @@
+import { isDeepStrictEqual } from 'node:util';
+import { z } from 'zod';
+import { backoffMs } from '../../base/backoff.ts';
+import { hourMs } from '../../base/clock.ts';
+import { messageOf } from '../../base/errors.ts';
+import type { PinReport } from '../../protocol/announce.ts';
+import type { Orders, Pin } from '../../protocol/orders.ts';
+import { isRefusal } from '../../protocol/refusal.ts';
+import type { Signed } from '../../protocol/signed.ts';
+import type { DataFolder } from '../../store/index.ts';
+import type { ProjectKeys } from '../project-keys.ts';
+import { Saved } from '../saved.ts';
+import { Wakeup } from '../wakeup.ts';
+import { shareBudget } from './budget.ts';
+import { Listing, type ListingParts } from './listing.ts';
+import { PinJob, type PinJobParts } from './pin-job.ts';
+
+type WarmingParts = Omit<PinJobParts & ListingParts, 'onChange' | 'onLost'> & {
+  folder: DataFolder;
+  keys: ProjectKeys;
+  stopping: AbortSignal;
+};
+
+type Wanted = Pick<Orders, 'epoch' | 'pins' | 'warming'>;
+
+interface PinnedProject {
+  listing: Listing;
+  /** Why the listing is behind the hub's. */
+  trouble?: { state: PinReport['state']; reason: string; inARow: number; retryAt: number };
+}
+
+const retryBackoff = { firstMs: 1000, longestMs: hourMs };
+const noRoomForListing =
+  'There is no room for its listing, and listings may take a tenth of the cap. Raise SERVICE_CACHE_SIZE.';
+
+/** Follows the hub's pins: keeps each pinned project's listing current, shares out the room, and runs the jobs. */
+export class Warming {
+  readonly #parts: WarmingParts;
+  readonly #saved: Saved<Wanted>;
+  readonly #wakeup: Wakeup;
+  readonly #projects = new Map<string, PinnedProject>();
+  /** Oldest pin first. */
+  #jobs: PinJob[] = [];
+  #wanted: Wanted | undefined;
+  #adopted: Wanted | undefined;
+  #announcedStates = '';
+  #planning: Promise<unknown> = Promise.resolve();
+
+  constructor(parts: WarmingParts) {
+    this.#parts = parts;
+    this.#saved = new Saved(parts.folder, 'pins', z.custom<Wanted>());
+    this.#wakeup = new Wakeup(parts.clock, parts.stopping);
+    parts.link.on('announced', () => this.#wakeup.ring());
+    this.#wanted = this.#saved.read();
+    if (this.#wanted) this.#startJobs(this.#wanted);
+  }
+
+  follow({ epoch, pins, warming }: Wanted): void {
+    this.#wanted = { epoch, pins, warming };
+    this.#wakeup.ring();
+  }
+
+  async run(): Promise<void> {
+    const { stopping, faults } = this.#parts;
+    for (let failures = 0; !stopping.aborted;) {
+      const planning = this.#plan();
+      this.#planning = planning.catch(() => {});
+      let waitMs: number;
+      try {
+        waitMs = await planning;
+        failures = 0;
+      } catch (error) {
+        if (!stopping.aborted) faults.report('warming', error);
+        waitMs = backoffMs((failures += 1), retryBackoff);
+      }
+      this.#announceIfChanged();
+      await this.#wakeup.sleep(waitMs);
+    }
+    await Promise.all(this.#jobs.map((job) => job.stop()));
+  }
+
+  /** Ends the pins on these projects, or on all, ahead of a purge. */
+  async withdraw(projectIds: string[] | null): Promise<void> {
+    if (!this.#wanted) return;
+    const pins = this.#wanted.pins.filter(({ projectId }) => projectIds?.includes(projectId) === false);
+    this.follow({ ...this.#wanted, pins });
+    await this.#planning;
+    await Promise.all(
+      this.#jobs.filter((job) => !pins.some(({ id }) => id === job.pin.id)).map((job) => job.stop()),
+    );
+  }
+
+  /** Blocks of this project, or of any, may have gone. */
+  recheck(projectId?: string): void {
+    for (const job of this.#jobs) if (!projectId || job.pin.projectId === projectId) job.recheck();
+    this.#wakeup.ring();
+  }
+
+  async listingPage(projectId: string, after: string | null): Promise<Signed | undefined> {
+    return this.#parts.keys.get(projectId) && this.#projects.get(projectId)?.listing.page(after);
+  }
+
+  reports(): { pin: Pin; report: PinReport; listedAt: number | undefined }[] {
+    return this.#jobs.map((job) => {
+      const trouble = this.#projects.get(job.pin.projectId)?.trouble;
+      const report = job.report();
+      const override = trouble &&
+        trouble.state !== 'warming' && { state: trouble.state, reason: trouble.reason };
+      return { pin: job.pin, report: { ...report, ...override }, listedAt: job.listing.chain?.asOf };
+    });
+  }
+
+  /** Gives the wait until something is due again. */
+  async #plan(): Promise<number> {
+    const wanted = this.#wanted;
+    if (!wanted) return Infinity;
+    if (wanted !== this.#adopted) await this.#adopt(wanted);
+    for (const project of this.#projects.values()) await this.#refresh(project, wanted);
+    if (!(await this.#shareOut(false))) await this.#shareOut(true);
+    const now = this.#parts.clock.monotonic();
+    const waits = [...this.#projects.values()].map(({ trouble }) => (trouble?.retryAt ?? Infinity) - now);
+    return Math.min(...waits.filter((ms) => ms > 0 || this.#parts.link.online));
+  }
+
+  async #adopt(wanted: Wanted): Promise<void> {
+    const { store, faults } = this.#parts;
+    const ended = this.#jobs.filter((job) => !wanted.pins.some(({ id }) => id === job.pin.id));
+    await Promise.all(ended.map((job) => job.stop()));
+    this.#startJobs(wanted);
+    for (const [projectId, { listing }] of this.#projects) {
+      if (wanted.pins.some((pin) => pin.projectId === projectId)) continue;
+      await listing.remove();
+      this.#projects.delete(projectId);
+    }
+    // Sequences are left out, and an unchanged record is not written, so that an idle cache leaves its disk alone.
+    const lasting = { ...wanted, pins: wanted.pins.map((pin) => ({ ...pin, sequence: 0 })) };
+    const unchanged = isDeepStrictEqual(lasting, this.#saved.read());
+    await Promise.all([store.pins.keepOnly(wanted.pins), unchanged || this.#saved.write(lasting)]).catch(
+      (error: unknown) => faults.report('saving state', error),
+    );
+    this.#adopted = wanted;
+  }
+
+  #startJobs({ pins, warming }: Wanted): void {
+    const onChange = (): void => this.#wakeup.ring();
+    this.#parts.pacer.limit(warming);
+    this.#jobs = pins.map((pin) => {
+      const { listing } = this.#projects.get(pin.projectId) ?? {
+        listing: new Listing(pin.projectId, { ...this.#parts, onLost: onChange }),
+      };
+      if (!this.#projects.has(pin.projectId)) this.#projects.set(pin.projectId, { listing });
+      const job =
+        this.#jobs.find((each) => each.pin.id === pin.id) ??
+        new PinJob(pin, listing, { ...this.#parts, onChange });
+      job.pin = pin;
+      return job;
+    });
+  }
+
+  async #refresh(project: PinnedProject, { epoch, pins }: Wanted): Promise<void> {
+    const { keys, link, store, clock, faults, stopping } = this.#parts;
+    const { listing } = project;
+    const { sequence } = pins.find(({ projectId }) => projectId === listing.projectId)!;
+    if (keys.get(listing.projectId)) await listing.load();
+    const isCurrent = (): boolean => listing.chain?.epoch === epoch && listing.chain.sequence >= sequence;
+    if (isCurrent()) project.trouble = undefined;
+    if (isCurrent() || !link.online || clock.monotonic() < (project.trouble?.retryAt ?? -Infinity)) return;
+
+    const inARow = (project.trouble?.inARow ?? 0) + 1;
+    const troubled = (state: PinReport['state'], reason: string, waitMs: number): void => {
+      project.trouble = {
+        state,
+        reason: reason.slice(0, 500).toWellFormed(),
+        inARow,
+        retryAt: clock.monotonic() + waitMs,
+      };
+    };
+    const { cachingPaused } = store.stats();
+    if (cachingPaused !== null) return troubled('failed', cachingPaused, retryBackoff.firstMs);
+    try {
+      await keys.ensure(listing.projectId);
+      await listing.load();
+      if (isCurrent() || (await listing.update())) project.trouble = undefined;
+      else troubled('over_cap', noRoomForListing, backoffMs(inARow + 5, retryBackoff));
+    } catch (error) {
+      stopping.throwIfAborted();
+      faults.report('warming', error);
+      const passing = isRefusal(error) && (error.transient || error.code === 'session_expired');
+      const retryAfterMs = (isRefusal(error) && error.retryAfterMs) || 0;
+      troubled(
+        passing ? 'warming' : 'failed',
+        messageOf(error),
+        retryAfterMs + backoffMs(passing ? Math.min(inARow, 6) : inARow, retryBackoff),
+      );
+    }
+  }
+
+  /** Sizes that are only upper bounds will do if everything fits by them. Says whether it did the sharing. */
+  async #shareOut(exact: boolean): Promise<boolean> {
+    const listed = this.#jobs.flatMap((job) =>
+      job.listing.chain ? [{ job, chain: job.listing.chain }] : [],
+    );
+    for (const { job, chain } of listed) await job.measureUpTo(chain, exact);
+    const needs = listed.map(({ job }) => job.measure?.needBytes ?? 0);
+    const shares = shareBudget(needs, this.#parts.store.pins.budgetBytes);
+    if (!exact && !shares.every(({ fits }) => fits)) return false;
+    listed.forEach(({ job, chain }, index) => job.assign(chain, shares[index]!));
+    return true;
+  }
+
+  #announceIfChanged(): void {
+    const states = this.reports()
+      .map(({ report }) => `${report.pinId} ${report.state} ${report.sequence}`)
+      .join();
+    if (states !== this.#announcedStates) this.#parts.link.announceSoon();
+    this.#announcedStates = states;
+  }
+}

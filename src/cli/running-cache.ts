@@ -1,0 +1,15 @@
+import type { Command } from 'commander';
+import { getStatus, type CacheStatus } from '../cache/requests.ts';
+import { askEngine } from '../engine/client.ts';
+import { locateCache } from '../settings/locate.ts';
+
+/** Gives `command` the option with which `run` finds its settings, and calls `action` with the cache's folder. */
+export function onRunningCache(command: Command, action: (dataDir: string) => Promise<void>): void {
+  command
+    .option('--seed-file <file>', "the cache's settings (default: ./seed.env, or the installed service's)")
+    .action(({ seedFile }: { seedFile?: string }) => action(locateCache({ seedFile }).dataDir));
+}
+
+export function askStatus(dataDir: string): Promise<CacheStatus> {
+  return askEngine(dataDir, getStatus, null);
+}
