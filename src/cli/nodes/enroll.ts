@@ -20,7 +20,7 @@ function withSeedFlags(command: Command): Command {
 }
 
 function printEnrolled(command: Command, { id, name, seedEnv }: endpoints.Enrollment, out: string): void {
-  if (seedEnv.includes('#SERVICE_ALLOW_HTTP')) {
+  if (endpoints.needsPlainHttp(seedEnv)) {
     note(`The hub has no TLS. The cache will refuse it until you uncomment SERVICE_ALLOW_HTTP in ${out}.`);
   }
   printResult(command, { id, name, file: resolve(out) }, () => [

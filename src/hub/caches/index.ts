@@ -3,10 +3,12 @@ import type { Capability } from '../core/capability.ts';
 import { markHubUp } from './hub-uptime.ts';
 import { nodeRoutes } from './node-routes.ts';
 import { watchOutages } from './outages.ts';
+import { cachePages } from './pages/index.ts';
 import { pruneFleetHistory } from './prune.ts';
 import { adminRoutes } from './routes.ts';
 import { approveNodes, outageAlertHours, seedNodes, timeZone } from './settings.ts';
 import { migrations } from './tables.ts';
+import { sendWeeklyReports } from './weekly-report.tsx';
 
 export const caches: Capability = {
   migrations,
@@ -14,8 +16,10 @@ export const caches: Capability = {
   chores: [
     { name: 'mark-hub-up', run: markHubUp },
     { name: 'watch-outages', everyMs: minuteMs, run: watchOutages },
+    { name: 'weekly-reports', everyMs: hourMs, run: sendWeeklyReports },
     { name: 'prune-fleet-history', everyMs: 6 * hourMs, run: pruneFleetHistory },
   ],
+  pages: cachePages,
   routes(api) {
     nodeRoutes(api);
     adminRoutes(api);

@@ -3,6 +3,7 @@ import { deliverPurgeReceipt, listPurgeOrders } from '../../protocol/api/purges.
 import * as endpoints from '../../protocol/api/revocations.ts';
 import type { Capability } from '../core/capability.ts';
 import { markDeviceLost, retrySweep } from './admin-actions.ts';
+import { revocationPages } from './pages/index.ts';
 import { advanceSweeps } from './progress.ts';
 import { pruneRevocations } from './prune.ts';
 import { acceptReceipt, answerInquiry, withdrawNeedlessOrders } from './purges.ts';
@@ -24,6 +25,7 @@ export const revocation: Capability = {
     },
     { name: 'prune-revocations', everyMs: hourMs, run: pruneRevocations },
   ],
+  pages: revocationPages,
   routes(api) {
     api.open(listPurgeOrders, async ({ hub, body }) => ({ orders: await answerInquiry(hub, body.inquiry) }));
     api.open(deliverPurgeReceipt, ({ hub, body }) => acceptReceipt(hub, body.receipt));

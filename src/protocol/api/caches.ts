@@ -49,6 +49,11 @@ const enrollmentSchema = z.object({
 });
 export type Enrollment = z.infer<typeof enrollmentSchema>;
 
+/** Whether the cache will refuse the hub until its operator uncomments the file's SERVICE_ALLOW_HTTP. */
+export function needsPlainHttp(seedEnv: string): boolean {
+  return seedEnv.includes('\n#SERVICE_ALLOW_HTTP=');
+}
+
 export const enrollNode = endpoint({
   method: 'POST',
   path: '/orgs/:org/nodes',

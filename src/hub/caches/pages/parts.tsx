@@ -1,0 +1,62 @@
+import { formatBytes, formatCount } from '../../../base/format.ts';
+import type { NodeSummary } from '../../../protocol/api/caches.ts';
+import { formatHostPort } from '../../../settings/addresses.ts';
+import { Badge, Button, Card, Facts, Form, Meter, Time } from '../../dashboard/components/index.ts';
+import type { Markup } from '../../dashboard/render.ts';
+import { pathTo } from '../../dashboard/view.ts';
+import { stateLabels } from '../words.ts';
+
+export const backToList = { label: 'Office caches', path: '/app/caches' } as const;
+
+const stateTones = { online: 'good', offline: 'bad', awaiting_approval: 'warn' } as const;
+
+export function StateBadge({ node }: { node: NodeSummary }): Markup {
+  return <Badge tone={node.lastAnnounceAt === null ? 'neutral' : stateTones[node.state]}>{stateLabels[node.state]}</Badge>;
+}
+
+export function DiskMeter({ node: { diskBytes, capacityBytes } }: { node: NodeSummary }): Markup {
+  if (diskBytes === null || capacityBytes === null) return <span class="muted">–</span>;
+  return <Meter value={diskBytes} max={capacityBytes} label={`${formatBytes(diskBytes)} of ${formatBytes(capacityBytes)}`} />;
+}
+
+export function HealthBadge({ node }: { node: NodeSummary }): Markup {
+  const failures = node.findings.filter(({ status }) => status === 'fail').length;
+  if (failures > 0) return <Badge tone="bad">{formatCount(failures, 'failure')}</Badge>;
+  if (node.cachingPaused !== null) return <Badge tone="warn">Not storing</Badge>;
+  if (node.findings.length > 0) return <Badge tone="warn">{formatCount(node.findings.length, 'warning')}</Badge>;
+  return <span class="muted">{node.state === 'online' ? 'No findings' : '–'}</span>;
+}
+
+export function lanAddresses({ addresses }: NodeSummary): string | undefined {
+  return addresses.map(formatHostPort).join(', ') || undefined;
+}
+
+/** The form carries the fingerprint that was shown, so a key that changes meanwhile is not approved unseen. */
+export function Approval({ node }: { node: NodeSummary }): Markup {
+  return (
+    <Card
+      title={`${node.name} awaits approval`}
+      lead={
+        <>
+          It gets no data until you approve it. Check that <code>office-cache status</code> on that machine shows the same key.
+        </>
+      }
+      actions={
+        <Form action={pathTo`/app/caches/${node.id}/approve`} values={{ fingerprint: node.fingerprint ?? '' }}>
+          <Button tone="primary" icon="check">
+            Approve
+          </Button>
+        </Form>
+      }
+    >
+      <Facts
+        of={{
+          'Key fingerprint': <code>{node.fingerprint}</code>,
+          'Announced from': node.announcedFrom,
+          'LAN addresses': lanAddresses(node),
+          'Last announce': <Time at={node.lastAnnounceAt} />,
+        }}
+      />
+    </Card>
+  );
+}

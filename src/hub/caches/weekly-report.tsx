@@ -1,0 +1,128 @@
+import { hourMs } from '../../base/clock.ts';
+import { formatBytes, formatCount, printable } from '../../base/format.ts';
+import { sum } from '../../base/lists.ts';
+import { readOrgSetting } from '../accounts/org-settings.ts';
+import { changeOrg, type Hub } from '../core/hub.ts';
+import { renderHtml, type Markup } from '../dashboard/render.ts';
+import { notify } from '../notifications/notify.ts';
+import { dateOf, dayOf, mondayOf } from './calendar.ts';
+import { hitRateOf, liveNodes, summarizeNode, weekTotals } from './list.ts';
+import { timeZone } from './settings.ts';
+import { formatShare, stateLabels } from './words.ts';
+
+/** How far into Monday the report waits, so that Sunday's last bytes are in. */
+const sentAfterMs = 6 * hourMs;
+const maxCachesListed = 50;
+
+interface Line {
+  name: string;
+  served: number;
+  fromHub: number;
+  hitRate: number | null;
+  /** Empty when all is well. */
+  trouble: string;
+}
+
+interface Report {
+  summary: string;
+  lines: Line[];
+  footnote: string;
+}
+
+async function gatherReport(hub: Hub, orgId: string, zone: string, monday: number): Promise<Report | undefined> {
+  const nodes = (await liveNodes(hub.db, orgId)).filter(({ created_at }) => dayOf(created_at, zone) < monday + 7);
+  if (nodes.length === 0) return undefined;
+  const totals = await weekTotals(hub.db, orgId, monday);
+  const lines = nodes.map((node): Line => {
+    const week = totals.get(node.id);
+    const { state, findings } = summarizeNode(node, week, hub.clock.now());
+    const warnings = findings.length === 0 ? '' : formatCount(findings.length, 'doctor finding');
+    return {
+      name: node.name,
+      served: week?.bytes_served ?? 0,
+      fromHub: week?.bytes_from_hub ?? 0,
+      hitRate: week ? hitRateOf(week) : null,
+      trouble: state === 'online' ? warnings : stateLabels[state],
+    };
+  });
+  lines.sort((a, b) => Number(b.trouble !== '') - Number(a.trouble !== '') || b.served - a.served);
+
+  // The totals take in caches that have been revoked since.
+  const served = sum(totals.values().map((week) => week.bytes_served));
+  const fromHub = sum(totals.values().map((week) => week.bytes_from_hub));
+  const net = served >= fromHub ? `${formatBytes(served - fromHub)} less` : `${formatBytes(fromHub - served)} more`;
+  const unlisted = lines.length - maxCachesListed;
+  return {
+    summary: `From ${dateOf(monday)} to ${dateOf(monday + 6)} (${zone}), your office caches served ${formatBytes(served)} and drew ${formatBytes(fromHub)} from the hub, warming included. So ${net} crossed your internet lines.`,
+    lines: lines.slice(0, maxCachesListed),
+    footnote: unlisted > 0 ? `The dashboard lists ${formatCount(unlisted, 'more cache')}.` : '',
+  };
+}
+
+function asText({ summary, lines, footnote }: Report): string {
+  const rows = lines.map(
+    ({ name, served, fromHub, hitRate, trouble }) =>
+      `- ${printable(name)}: served ${formatBytes(served)}, drew ${formatBytes(fromHub)}` +
+      `${hitRate === null ? '' : `, hit rate ${formatShare(hitRate)}`}${trouble && `. Now: ${trouble}`}`,
+  );
+  return [summary, rows.join('\n'), footnote].filter(Boolean).join('\n\n');
+}
+
+function AsHtml({ summary, lines, footnote }: Report): Markup {
+  const cell = 'padding:8px 0 8px 12px;border-bottom:1px solid #e2e6eb;text-align:right;white-space:nowrap';
+  const first = 'padding:8px 0;border-bottom:1px solid #e2e6eb;text-align:left;word-break:break-word';
+  return (
+    <>
+      <p>{summary}</p>
+      <table style="width:100%;border-collapse:collapse;font-size:14px">
+        <tr style="color:#5a6575">
+          <th style={first}>Cache</th>
+          <th style={cell}>Served</th>
+          <th style={cell}>From the hub</th>
+          <th style={cell}>Hit rate</th>
+        </tr>
+        {lines.map(({ name, served, fromHub, hitRate, trouble }) => (
+          <tr>
+            <td style={first}>
+              {name}
+              {trouble && <div style="color:#b92a25;font-size:13px">Now: {trouble}</div>}
+            </td>
+            <td style={cell}>{formatBytes(served)}</td>
+            <td style={cell}>{formatBytes(fromHub)}</td>
+            <td style={cell}>{formatShare(hitRate)}</td>
+          </tr>
+        ))}
+      </table>
+      {footnote && <p>{footnote}</p>}
+    </>
+  );
+}
+
+/** Sends last week's report to each organization that has not had it. */
+export async function sendWeeklyReports(hub: Hub, signal: AbortSignal): Promise<void> {
+  const orgs = await hub.db.selectFrom('nodes').select('org_id').distinct().where('revoked_at', 'is', null).execute();
+  for (const { org_id: orgId } of orgs) {
+    if (signal.aborted) return;
+    const zone = await readOrgSetting(hub.db, orgId, timeZone);
+    const monday = mondayOf(dayOf(hub.clock.now() - sentAfterMs, zone)) - 7;
+    const occasion = { kind: 'weekly-report', key: dateOf(monday) } as const;
+    const sent = await hub.db
+      .selectFrom('notification_keys')
+      .select('key')
+      .where((row) => row.and({ org_id: orgId, ...occasion }))
+      .executeTakeFirst();
+    const report = sent ? undefined : await gatherReport(hub, orgId, zone, monday);
+    if (!report) continue;
+    await changeOrg(hub, orgId, (tx) =>
+      notify(hub, tx, {
+        ...occasion,
+        orgId,
+        to: { role: 'admin' },
+        subject: `Office caches: the week of ${dateOf(monday)}`,
+        text: asText(report),
+        html: renderHtml(<AsHtml {...report} />),
+        link: '/app/caches',
+      }),
+    );
+  }
+}
