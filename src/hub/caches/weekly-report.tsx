@@ -29,8 +29,15 @@ interface Report {
   footnote: string;
 }
 
-async function gatherReport(hub: Hub, orgId: string, zone: string, monday: number): Promise<Report | undefined> {
-  const nodes = (await liveNodes(hub.db, orgId)).filter(({ created_at }) => dayOf(created_at, zone) < monday + 7);
+async function gatherReport(
+  hub: Hub,
+  orgId: string,
+  zone: string,
+  monday: number,
+): Promise<Report | undefined> {
+  const nodes = (await liveNodes(hub.db, orgId)).filter(
+    ({ created_at }) => dayOf(created_at, zone) < monday + 7,
+  );
   if (nodes.length === 0) return undefined;
   const totals = await weekTotals(hub.db, orgId, monday);
   const lines = nodes.map((node): Line => {
@@ -50,7 +57,8 @@ async function gatherReport(hub: Hub, orgId: string, zone: string, monday: numbe
   // The totals take in caches that have been revoked since.
   const served = sum(totals.values().map((week) => week.bytes_served));
   const fromHub = sum(totals.values().map((week) => week.bytes_from_hub));
-  const net = served >= fromHub ? `${formatBytes(served - fromHub)} less` : `${formatBytes(fromHub - served)} more`;
+  const net =
+    served >= fromHub ? `${formatBytes(served - fromHub)} less` : `${formatBytes(fromHub - served)} more`;
   const unlisted = lines.length - maxCachesListed;
   return {
     summary: `From ${dateOf(monday)} to ${dateOf(monday + 6)} (${zone}), your office caches served ${formatBytes(served)} and drew ${formatBytes(fromHub)} from the hub, warming included. So ${net} crossed your internet lines.`,
@@ -100,7 +108,12 @@ function AsHtml({ summary, lines, footnote }: Report): Markup {
 
 /** Sends last week's report to each organization that has not had it. */
 export async function sendWeeklyReports(hub: Hub, signal: AbortSignal): Promise<void> {
-  const orgs = await hub.db.selectFrom('nodes').select('org_id').distinct().where('revoked_at', 'is', null).execute();
+  const orgs = await hub.db
+    .selectFrom('nodes')
+    .select('org_id')
+    .distinct()
+    .where('revoked_at', 'is', null)
+    .execute();
   for (const { org_id: orgId } of orgs) {
     if (signal.aborted) return;
     const zone = await readOrgSetting(hub.db, orgId, timeZone);

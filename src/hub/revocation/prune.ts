@@ -1,11 +1,13 @@
 import { dayMs } from '../../base/clock.ts';
+import { readOrgSetting } from '../accounts/org-settings.ts';
 import type { Hub } from '../core/hub.ts';
+import { retentionDays } from '../retention/settings.ts';
 import { revocationGraceMs } from './revocations.ts';
 
 /** A cache that is away for longer keeps the blocks until it evicts them. */
 const dropsKeptMs = 90 * dayMs;
 
-/** Forgets spent revocations and old drops. Closed sweeps go after 90 days. */
+/** Forgets spent revocations and old drops. Closed sweeps follow the organization's retention window. */
 export async function pruneRevocations({ db, clock }: Hub): Promise<void> {
   const now = clock.now();
   await db
@@ -18,7 +20,7 @@ export async function pruneRevocations({ db, clock }: Hub): Promise<void> {
     .execute();
 
   for (const { org_id } of await db.selectFrom('sweeps').select('org_id').distinct().execute()) {
-    const before = now - 90 * dayMs;
+    const before = now - (await readOrgSetting(db, org_id, retentionDays)) * dayMs;
     // A lost device's order is kept, in case the device turns up.
     const standing = db
       .selectFrom('sweep_devices')

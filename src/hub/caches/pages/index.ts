@@ -70,10 +70,16 @@ function wizardPages(pages: Pages): void {
       return setupPage(await getNode(hub, actor, enrollment.id), form.install, enrollment);
     },
   );
-  pages.post({ path: '/app/caches/:node/re-enroll', role, form: machineForm }, async ({ hub, actor, params, form, context }) => {
-    const enrollment = await reEnrollNode(hub, actor, params.node, { ...form, hubUrl: publicUrlOf(hub, context) });
-    return setupPage(await getNode(hub, actor, enrollment.id), form.install, enrollment);
-  });
+  pages.post(
+    { path: '/app/caches/:node/re-enroll', role, form: machineForm },
+    async ({ hub, actor, params, form, context }) => {
+      const enrollment = await reEnrollNode(hub, actor, params.node, {
+        ...form,
+        hubUrl: publicUrlOf(hub, context),
+      });
+      return setupPage(await getNode(hub, actor, enrollment.id), form.install, enrollment);
+    },
+  );
   pages.get(
     { path: '/app/caches/:node/setup', role, query: z.object({ install: installSchema }) },
     async ({ hub, actor, params, query }) => setupPage(await getNode(hub, actor, params.node), query.install),
@@ -85,7 +91,9 @@ function nodeActions(pages: Pages): void {
     { path: '/app/caches/:node/approve', role, form: z.object({ fingerprint: textSchema(100) }) },
     async ({ hub, actor, params, form }) => {
       const { changed } = await approveNode(hub, actor, params.node, form.fingerprint);
-      return { notice: changed ? 'Approved. It starts to serve at its next announce.' : 'It was already approved.' };
+      return {
+        notice: changed ? 'Approved. It starts to serve at its next announce.' : 'It was already approved.',
+      };
     },
   );
   pages.post(
@@ -107,10 +115,13 @@ function nodeActions(pages: Pages): void {
     const { changed } = await pinOnNode(hub, actor, params.node, form);
     return { notice: changed ? 'Pinned.' : 'That was already pinned.' };
   });
-  pages.post({ path: '/app/caches/:node/unpin', role, form: pinForm }, async ({ hub, actor, params, form }) => {
-    await unpinOnNode(hub, actor, params.node, form);
-    return { notice: 'Unpinned. Its blocks stay until the cache needs the room.' };
-  });
+  pages.post(
+    { path: '/app/caches/:node/unpin', role, form: pinForm },
+    async ({ hub, actor, params, form }) => {
+      await unpinOnNode(hub, actor, params.node, form);
+      return { notice: 'Unpinned. Its blocks stay until the cache needs the room.' };
+    },
+  );
   pages.post({ path: '/app/caches/:node/revoke', role }, async ({ hub, actor, params }) => {
     await revokeNode(hub, actor, params.node);
     return { to: '/app/caches', notice: 'Revoked. Follow its purge under Access revocations.' };

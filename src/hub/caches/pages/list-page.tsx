@@ -3,7 +3,21 @@ import { secondMs } from '../../../base/clock.ts';
 import { formatBytes } from '../../../base/format.ts';
 import { sum } from '../../../base/lists.ts';
 import type { NodeSummary } from '../../../protocol/api/caches.ts';
-import { ButtonLink, Button, Card, Empty, Field, Filters, Live, Paging, Stat, Stats, Table, Time, type Column } from '../../dashboard/components/index.ts';
+import {
+  ButtonLink,
+  Button,
+  Card,
+  Empty,
+  Field,
+  Filters,
+  Live,
+  Paging,
+  Stat,
+  Stats,
+  Table,
+  Time,
+  type Column,
+} from '../../dashboard/components/index.ts';
 import type { Markup } from '../../dashboard/render.ts';
 import { pathTo, type View } from '../../dashboard/view.ts';
 import { formatShare } from '../words.ts';
@@ -103,7 +117,10 @@ export function listPage(nodes: NodeSummary[], query: z.output<typeof listQueryS
         ) : (
           <Card>
             <Empty icon="cache" title="No caches yet">
-              <p>Any Linux machine or NAS in the office with spare disk will do. Workstations find it by themselves.</p>
+              <p>
+                Any Linux machine or NAS in the office with spare disk will do. Workstations find it by
+                themselves.
+              </p>
               {enrollButton}
             </Empty>
           </Card>

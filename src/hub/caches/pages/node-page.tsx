@@ -2,7 +2,18 @@ import { secondMs } from '../../../base/clock.ts';
 import { formatBytes } from '../../../base/format.ts';
 import { sum } from '../../../base/lists.ts';
 import type { NodeDetail } from '../../../protocol/api/caches.ts';
-import { Card, Confirm, Dialog, Facts, Field, Live, Notice, Stat, Stats, Time } from '../../dashboard/components/index.ts';
+import {
+  Card,
+  Confirm,
+  Dialog,
+  Facts,
+  Field,
+  Live,
+  Notice,
+  Stat,
+  Stats,
+  Time,
+} from '../../dashboard/components/index.ts';
 import type { Markup } from '../../dashboard/render.ts';
 import { pathTo, type View } from '../../dashboard/view.ts';
 import { formatShare } from '../words.ts';
@@ -15,19 +26,32 @@ import { MachineFields } from './wizard.tsx';
 function Actions({ node }: { node: NodeDetail }): Markup {
   return (
     <>
-      <Dialog action={pathTo`/app/caches/${node.id}/rename`} label="Rename" title="Name and site" submit="Save">
+      <Dialog
+        action={pathTo`/app/caches/${node.id}/rename`}
+        label="Rename"
+        title="Name and site"
+        submit="Save"
+      >
         <Field name="name" label="Name" value={node.name} required />
         <Field name="site" label="Site" value={node.site} required />
       </Dialog>
-      <Dialog action={pathTo`/app/caches/${node.id}/re-enroll`} label="Re-enroll" title={`Re-enroll ${node.name}?`} submit="Create a new seed.env">
+      <Dialog
+        action={pathTo`/app/caches/${node.id}/re-enroll`}
+        label="Re-enroll"
+        title={`Re-enroll ${node.name}?`}
+        submit="Create a new seed.env"
+      >
         <p>
-          Its present credential stops at once. It keeps its name, pins and history. The same machine stays warm, and
-          if another takes its place, the old one is told to purge.
+          Its present credential stops at once. It keeps its name, pins and history. The same machine stays
+          warm, and if another takes its place, the old one is told to purge.
         </p>
         <MachineFields />
       </Dialog>
       <Confirm action={pathTo`/app/caches/${node.id}/revoke`} label="Revoke" title={`Revoke ${node.name}?`}>
-        <p>It is shut out at once, and destroys its keys and blocks at its next contact with the hub. Its office goes back to pulling over the internet line.</p>
+        <p>
+          It is shut out at once, and destroys its keys and blocks at its next contact with the hub. Its
+          office goes back to pulling over the internet line.
+        </p>
       </Confirm>
     </>
   );
@@ -40,15 +64,16 @@ function Troubles({ node }: { node: NodeDetail }): Markup {
       {node.lastAnnounceAt === null && (
         <Notice>
           <p>
-            This cache has never announced. Start it <a href={pathTo`/app/caches/${node.id}/setup?install=docker`}>with Docker</a> or{' '}
+            This cache has never announced. Start it{' '}
+            <a href={pathTo`/app/caches/${node.id}/setup?install=docker`}>with Docker</a> or{' '}
             <a href={pathTo`/app/caches/${node.id}/setup?install=systemd`}>with systemd</a>.
           </p>
         </Notice>
       )}
       {node.state === 'offline' && node.lastAnnounceAt !== null && (
         <Notice tone="bad">
-          The hub last heard from this cache <Time at={node.lastAnnounceAt} />. Check that it is on and has its latest
-          seed.env, then run <code>office-cache-doctor</code> there.
+          The hub last heard from this cache <Time at={node.lastAnnounceAt} />. Check that it is on and has
+          its latest seed.env, then run <code>office-cache-doctor</code> there.
         </Notice>
       )}
       {node.cachingPaused !== null && (
@@ -70,10 +95,22 @@ function Figures({ node }: { node: NodeDetail }): Markup {
   const warmed = sum(days.map(({ bytesWarmed }) => bytesWarmed));
   return (
     <Stats>
-      <Stat label="Served this week" value={formatBytes(node.bytesServedThisWeek)} hint={`${formatBytes(node.bytesFromHubThisWeek)} drawn from the hub`} />
-      <Stat label="Net traffic saved" value={formatBytes(node.netBytesSaved)} hint={`In 30 days, after ${formatBytes(warmed)} of warming`} />
+      <Stat
+        label="Served this week"
+        value={formatBytes(node.bytesServedThisWeek)}
+        hint={`${formatBytes(node.bytesFromHubThisWeek)} drawn from the hub`}
+      />
+      <Stat
+        label="Net traffic saved"
+        value={formatBytes(node.netBytesSaved)}
+        hint={`In 30 days, after ${formatBytes(warmed)} of warming`}
+      />
       <Stat label="Hit rate" value={formatShare(hitRates?.actual ?? null)} hint="Of blocks, in 30 days" />
-      <Stat label="With twice the disk" value={formatShare(hitRates?.withTwiceTheDisk ?? null)} hint="Estimated from its evictions" />
+      <Stat
+        label="With twice the disk"
+        value={formatShare(hitRates?.withTwiceTheDisk ?? null)}
+        hint="Estimated from its evictions"
+      />
     </Stats>
   );
 }

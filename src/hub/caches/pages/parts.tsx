@@ -11,19 +11,30 @@ export const backToList = { label: 'Office caches', path: '/app/caches' } as con
 const stateTones = { online: 'good', offline: 'bad', awaiting_approval: 'warn' } as const;
 
 export function StateBadge({ node }: { node: NodeSummary }): Markup {
-  return <Badge tone={node.lastAnnounceAt === null ? 'neutral' : stateTones[node.state]}>{stateLabels[node.state]}</Badge>;
+  return (
+    <Badge tone={node.lastAnnounceAt === null ? 'neutral' : stateTones[node.state]}>
+      {stateLabels[node.state]}
+    </Badge>
+  );
 }
 
 export function DiskMeter({ node: { diskBytes, capacityBytes } }: { node: NodeSummary }): Markup {
   if (diskBytes === null || capacityBytes === null) return <span class="muted">–</span>;
-  return <Meter value={diskBytes} max={capacityBytes} label={`${formatBytes(diskBytes)} of ${formatBytes(capacityBytes)}`} />;
+  return (
+    <Meter
+      value={diskBytes}
+      max={capacityBytes}
+      label={`${formatBytes(diskBytes)} of ${formatBytes(capacityBytes)}`}
+    />
+  );
 }
 
 export function HealthBadge({ node }: { node: NodeSummary }): Markup {
   const failures = node.findings.filter(({ status }) => status === 'fail').length;
   if (failures > 0) return <Badge tone="bad">{formatCount(failures, 'failure')}</Badge>;
   if (node.cachingPaused !== null) return <Badge tone="warn">Not storing</Badge>;
-  if (node.findings.length > 0) return <Badge tone="warn">{formatCount(node.findings.length, 'warning')}</Badge>;
+  if (node.findings.length > 0)
+    return <Badge tone="warn">{formatCount(node.findings.length, 'warning')}</Badge>;
   return <span class="muted">{node.state === 'online' ? 'No findings' : '–'}</span>;
 }
 
@@ -38,11 +49,15 @@ export function Approval({ node }: { node: NodeSummary }): Markup {
       title={`${node.name} awaits approval`}
       lead={
         <>
-          It gets no data until you approve it. Check that <code>office-cache status</code> on that machine shows the same key.
+          It gets no data until you approve it. Check that <code>office-cache status</code> on that machine
+          shows the same key.
         </>
       }
       actions={
-        <Form action={pathTo`/app/caches/${node.id}/approve`} values={{ fingerprint: node.fingerprint ?? '' }}>
+        <Form
+          action={pathTo`/app/caches/${node.id}/approve`}
+          values={{ fingerprint: node.fingerprint ?? '' }}
+        >
           <Button tone="primary" icon="check">
             Approve
           </Button>

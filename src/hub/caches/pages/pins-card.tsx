@@ -1,6 +1,19 @@
 import { formatBytes, formatCount } from '../../../base/format.ts';
 import type { NodeDetail, PinStatus } from '../../../protocol/api/caches.ts';
-import { Badge, Button, Card, Dialog, Empty, Field, Form, Meter, Select, Table, type Column, type Tone } from '../../dashboard/components/index.ts';
+import {
+  Badge,
+  Button,
+  Card,
+  Dialog,
+  Empty,
+  Field,
+  Form,
+  Meter,
+  Select,
+  Table,
+  type Column,
+  type Tone,
+} from '../../dashboard/components/index.ts';
 import type { Markup } from '../../dashboard/render.ts';
 import { pathTo } from '../../dashboard/view.ts';
 
@@ -26,9 +39,20 @@ function Readiness({ pin }: { pin: PinStatus }): Markup {
   );
 }
 
-function PinAction({ pin, action, label }: { pin: PinStatus; action: 'pin' | 'unpin'; label: string }): Markup {
+function PinAction({
+  pin,
+  action,
+  label,
+}: {
+  pin: PinStatus;
+  action: 'pin' | 'unpin';
+  label: string;
+}): Markup {
   return (
-    <Form action={pathTo`/app/caches/${pin.nodeId}/${action}`} values={{ project: pin.projectId, path: pin.path }}>
+    <Form
+      action={pathTo`/app/caches/${pin.nodeId}/${action}`}
+      values={{ project: pin.projectId, path: pin.path }}
+    >
       <Button small>{label}</Button>
     </Form>
   );
@@ -48,7 +72,11 @@ const columns: Column<PinStatus>[] = [
   {
     label: 'Held',
     cell: ({ bytesHeld, bytesTotal }) => (
-      <Meter value={bytesHeld} max={bytesTotal} label={`${formatBytes(bytesHeld)} of ${formatBytes(bytesTotal)}`} />
+      <Meter
+        value={bytesHeld}
+        max={bytesTotal}
+        label={`${formatBytes(bytesHeld)} of ${formatBytes(bytesTotal)}`}
+      />
     ),
   },
   { label: 'Live grants', kind: 'number', cell: (pin) => formatCount(pin.devicesWithLiveGrants, 'device') },
@@ -67,15 +95,39 @@ const columns: Column<PinStatus>[] = [
 function WarmingDialog({ node }: { node: NodeDetail }): Markup {
   const { bytesPerSecond, hours } = node.warming;
   return (
-    <Dialog action={pathTo`/app/caches/${node.id}/warming`} label="Warming limits" title="Warming limits" submit="Save" icon="clock">
+    <Dialog
+      action={pathTo`/app/caches/${node.id}/warming`}
+      label="Warming limits"
+      title="Warming limits"
+      submit="Save"
+      icon="clock"
+    >
       <p class="muted">These hold back only what is fetched ahead for pins, never a person who is waiting.</p>
-      <Field name="rate" label="Rate" value={bytesPerSecond === null ? '' : `${formatBytes(bytesPerSecond)}/s`} placeholder="10 MB/s" hint="Blank means no limit." />
-      <Field name="hours" label="Hours" value={hours ?? ''} placeholder="20:00-06:00" hint={`In ${node.timeZone}. Blank means at any hour.`} />
+      <Field
+        name="rate"
+        label="Rate"
+        value={bytesPerSecond === null ? '' : `${formatBytes(bytesPerSecond)}/s`}
+        placeholder="10 MB/s"
+        hint="Blank means no limit."
+      />
+      <Field
+        name="hours"
+        label="Hours"
+        value={hours ?? ''}
+        placeholder="20:00-06:00"
+        hint={`In ${node.timeZone}. Blank means at any hour.`}
+      />
     </Dialog>
   );
 }
 
-export function PinsCard({ node, projects }: { node: NodeDetail; projects: readonly { id: string; name: string }[] }): Markup {
+export function PinsCard({
+  node,
+  projects,
+}: {
+  node: NodeDetail;
+  projects: readonly { id: string; name: string }[];
+}): Markup {
   const { bytesPerSecond, hours } = node.warming;
   const when = hours === null ? 'at any hour' : `${hours} (${node.timeZone})`;
   const rate = bytesPerSecond === null ? 'with no rate limit' : `at up to ${formatBytes(bytesPerSecond)}/s`;
@@ -87,9 +139,24 @@ export function PinsCard({ node, projects }: { node: NodeDetail; projects: reado
         <>
           <WarmingDialog node={node} />
           {projects.length > 0 && (
-            <Dialog action={pathTo`/app/caches/${node.id}/pin`} label="Pin a project" title="Pin a project" submit="Pin" icon="plus">
-              <Select name="project" label="Project" options={projects.map(({ id, name }) => ({ value: id, label: name }))} />
-              <Field name="path" label="Folder" placeholder="footage/day-1" hint="Blank means the whole project." />
+            <Dialog
+              action={pathTo`/app/caches/${node.id}/pin`}
+              label="Pin a project"
+              title="Pin a project"
+              submit="Pin"
+              icon="plus"
+            >
+              <Select
+                name="project"
+                label="Project"
+                options={projects.map(({ id, name }) => ({ value: id, label: name }))}
+              />
+              <Field
+                name="path"
+                label="Folder"
+                placeholder="footage/day-1"
+                hint="Blank means the whole project."
+              />
             </Dialog>
           )}
         </>
@@ -100,7 +167,10 @@ export function PinsCard({ node, projects }: { node: NodeDetail; projects: reado
         columns={columns}
         empty={
           <Empty icon="folder" title="Nothing is pinned">
-            <p>Pin a project to have its commits here before anyone asks, and to keep the office working when the line is down.</p>
+            <p>
+              Pin a project to have its commits here before anyone asks, and to keep the office working when
+              the line is down.
+            </p>
           </Empty>
         }
       />

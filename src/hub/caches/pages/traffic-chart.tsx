@@ -36,10 +36,17 @@ function Swatch({ color, label }: { color: string; label: string }): Markup {
 }
 
 /** For each period, a bar of the bytes served beside one of the bytes drawn from the hub. */
-export function TrafficChart({ periods, unit }: { periods: readonly Traffic[]; unit: 'day' | 'week' }): Markup {
+export function TrafficChart({
+  periods,
+  unit,
+}: {
+  periods: readonly Traffic[];
+  unit: 'day' | 'week';
+}): Markup {
   const highest = Math.max(...periods.flatMap((period) => [period.bytesServed, period.bytesFromHub]));
   const step = gridStep(highest);
-  const heightOf = (bytes: number): number => bytes && Math.max(1, Math.round((bytes / (4 * step)) * (baseline - top)));
+  const heightOf = (bytes: number): number =>
+    bytes && Math.max(1, Math.round((bytes / (4 * step)) * (baseline - top)));
   const slot = plotPercent / periods.length;
   const labelEvery = Math.ceil(periods.length / 4.5);
   const bar = (index: number, offset: number, bytes: number, fill: string) =>
@@ -56,7 +63,14 @@ export function TrafficChart({ periods, unit }: { periods: readonly Traffic[]; u
 
   return (
     <>
-      <svg width="100%" height={height} role="group" aria-label={`Traffic by ${unit}`} font-size="11" fill="var(--muted)">
+      <svg
+        width="100%"
+        height={height}
+        role="group"
+        aria-label={`Traffic by ${unit}`}
+        font-size="11"
+        fill="var(--muted)"
+      >
         <g aria-hidden="true">
           {[0, 1, 2, 3, 4].map((line) => {
             const y = baseline - heightOf(line * step) + 0.5;

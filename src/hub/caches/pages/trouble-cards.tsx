@@ -25,7 +25,11 @@ export function OutagesCard({ outages }: { outages: readonly Outage[] }): Markup
             label: 'Lasted',
             kind: 'number',
             cell: ({ startedAt, endedAt }) =>
-              endedAt === null ? <Badge tone="bad">Ongoing</Badge> : lengthOf(Date.parse(endedAt) - Date.parse(startedAt)),
+              endedAt === null ? (
+                <Badge tone="bad">Ongoing</Badge>
+              ) : (
+                lengthOf(Date.parse(endedAt) - Date.parse(startedAt))
+              ),
           },
         ]}
         empty={<p class="muted">None.</p>}

@@ -1,7 +1,19 @@
 import { z } from 'zod';
 import { secondMs } from '../../../base/clock.ts';
 import { needsPlainHttp, type Enrollment, type NodeSummary } from '../../../protocol/api/caches.ts';
-import { Button, ButtonLink, Card, Choices, Copyable, Facts, Field, Form, Icon, Live, Notice } from '../../dashboard/components/index.ts';
+import {
+  Button,
+  ButtonLink,
+  Card,
+  Choices,
+  Copyable,
+  Facts,
+  Field,
+  Form,
+  Icon,
+  Live,
+  Notice,
+} from '../../dashboard/components/index.ts';
 import type { Markup } from '../../dashboard/render.ts';
 import { pathTo, type View } from '../../dashboard/view.ts';
 import { Approval, backToList, DiskMeter, lanAddresses } from './parts.tsx';
@@ -13,7 +25,8 @@ const instructions: Record<Install, { steps: { label: string; text: string }[]; 
   docker: {
     steps: [
       {
-        label: 'On that machine, put seed.env in a checkout of office-cache. This builds the image and starts it:',
+        label:
+          'On that machine, put seed.env in a checkout of office-cache. This builds the image and starts it:',
         text: 'install -m 600 seed.env docker/seed.env && rm seed.env\ndocker compose -f docker/compose.yaml up -d --build',
       },
       { label: 'Check it:', text: 'docker exec office-cache office-cache status' },
@@ -22,7 +35,10 @@ const instructions: Record<Install, { steps: { label: string; text: string }[]; 
   },
   systemd: {
     steps: [
-      { label: 'In a checkout of office-cache, make the archive. It appears in release/:', text: 'npm run package' },
+      {
+        label: 'In a checkout of office-cache, make the archive. It appears in release/:',
+        text: 'npm run package',
+      },
       {
         label: 'Copy the archive and seed.env to that machine, and there:',
         text: 'tar -xzf office-cache-*.tar.gz\nsudo ./office-cache-*/install.sh cache --seed-file seed.env',
@@ -49,7 +65,11 @@ export function MachineFields(): Markup {
         value="docker"
         options={[
           { value: 'docker', label: 'Docker', hint: 'For a NAS, or any host that has Docker Compose.' },
-          { value: 'systemd', label: 'systemd', hint: 'For a Linux server. The archive carries all that it needs.' },
+          {
+            value: 'systemd',
+            label: 'systemd',
+            hint: 'For a Linux server. The archive carries all that it needs.',
+          },
         ]}
       />
     </>
@@ -99,8 +119,8 @@ function SeedFile({ seedEnv }: Enrollment): Markup {
       <Copyable text={seedEnv} />
       {needsPlainHttp(seedEnv) && (
         <Notice tone="warn">
-          This hub has no TLS, so the cache will refuse it. Give the hub a certificate, or on a network that you trust,
-          uncomment <code>SERVICE_ALLOW_HTTP</code> in the file.
+          This hub has no TLS, so the cache will refuse it. Give the hub a certificate, or on a network that
+          you trust, uncomment <code>SERVICE_ALLOW_HTTP</code> in the file.
         </Notice>
       )}
     </Card>
@@ -113,8 +133,8 @@ function Arrival({ node, install }: { node: NodeSummary; install: Install }): Ma
     return (
       <Card title="3. Wait for it to arrive">
         <Notice>
-          Waiting for {node.name} to announce. This page updates by itself. If the cache has started and is not here
-          within a minute, <code>{instructions[install].logs}</code> gives the reason.
+          Waiting for {node.name} to announce. This page updates by itself. If the cache has started and is
+          not here within a minute, <code>{instructions[install].logs}</code> gives the reason.
         </Notice>
       </Card>
     );
@@ -128,7 +148,9 @@ function Arrival({ node, install }: { node: NodeSummary; install: Install }): Ma
         </ButtonLink>
       }
     >
-      <Notice tone="good">{node.name} is online. Workstations in its office use it from their next pull.</Notice>
+      <Notice tone="good">
+        {node.name} is online. Workstations in its office use it from their next pull.
+      </Notice>
       <Facts
         of={{
           'Key fingerprint': <code>{node.fingerprint}</code>,
@@ -150,14 +172,21 @@ export function setupPage(node: NodeSummary, install: Install, enrollment?: Enro
         {enrollment ? (
           <SeedFile {...enrollment} />
         ) : (
-          <Card title="1. Save seed.env" lead="It was shown once. If you do not have it, re-enroll the cache from its page." />
+          <Card
+            title="1. Save seed.env"
+            lead="It was shown once. If you do not have it, re-enroll the cache from its page."
+          />
         )}
         <Card title={`2. Start it with ${install === 'docker' ? 'Docker' : 'systemd'}`}>
           {instructions[install].steps.map((step) => (
             <Copyable {...step} />
           ))}
         </Card>
-        <Live id="arrival" everyMs={2 * secondMs} from={pathTo`/app/caches/${node.id}/setup?install=${install}`}>
+        <Live
+          id="arrival"
+          everyMs={2 * secondMs}
+          from={pathTo`/app/caches/${node.id}/setup?install=${install}`}
+        >
           <Arrival node={node} install={install} />
         </Live>
       </>

@@ -1,7 +1,16 @@
 import { secondMs } from '../../../base/clock.ts';
 import { formatBytes } from '../../../base/format.ts';
 import type { Fanout, Receipts, Sweep } from '../../../protocol/api/revocations.ts';
-import { Card, Empty, Live, Stat, Stats, Table, Time, type Column } from '../../dashboard/components/index.ts';
+import {
+  Card,
+  Empty,
+  Live,
+  Stat,
+  Stats,
+  Table,
+  Time,
+  type Column,
+} from '../../dashboard/components/index.ts';
 import type { Markup } from '../../dashboard/render.ts';
 import { pathTo, type View } from '../../dashboard/view.ts';
 import { AppliedBadge, ReceiptsTable, RetryButton, titleOf } from './parts.tsx';
@@ -62,13 +71,28 @@ function Overview({ fanout, receipts }: { fanout: Fanout; receipts: Receipts }):
   return (
     <>
       <Stats>
-        <Stat label="Sweeps under way" value={inProgress.length + parked.length} hint={`${parked.length} parked`} />
-        <Stat label="Devices outstanding" value={new Set(outstanding.map(({ device }) => device)).size} hint="Yet to confirm" />
+        <Stat
+          label="Sweeps under way"
+          value={inProgress.length + parked.length}
+          hint={`${parked.length} parked`}
+        />
+        <Stat
+          label="Devices outstanding"
+          value={new Set(outstanding.map(({ device }) => device)).size}
+          hint="Yet to confirm"
+        />
         <Stat label="Devices that purged" value={receipts.confirmedDevices} hint="By signed receipt" />
-        <Stat label="Data removed" value={formatBytes(receipts.totals.bytesRemoved)} hint="As the devices report it" />
+        <Stat
+          label="Data removed"
+          value={formatBytes(receipts.totals.bytesRemoved)}
+          hint="As the devices report it"
+        />
       </Stats>
       {parked.length > 0 && (
-        <Card title="Parked" lead="A cache that holds these projects has not confirmed. They finish when it does.">
+        <Card
+          title="Parked"
+          lead="A cache that holds these projects has not confirmed. They finish when it does."
+        >
           <Table rows={parked} columns={parkedColumns} empty="" />
         </Card>
       )}
@@ -77,7 +101,10 @@ function Overview({ fanout, receipts }: { fanout: Fanout; receipts: Receipts }):
           <Table rows={inProgress} columns={columns} empty="" />
         </Card>
       )}
-      <Card title="Finished" lead={fanout.truncated ? 'The latest. Older ones are in the activity feed.' : undefined}>
+      <Card
+        title="Finished"
+        lead={fanout.truncated ? 'The latest. Older ones are in the activity feed.' : undefined}
+      >
         <Table rows={finished} columns={columns} empty={<p class="muted">None yet.</p>} />
       </Card>
       <Card title="Latest purge receipts">
@@ -97,7 +124,10 @@ export function overviewPage(fanout: Fanout, receipts: Receipts): View {
         {isEmpty ? (
           <Card>
             <Empty icon="revoke" title="Nothing has been revoked">
-              <p>When you remove a member, or revoke a device, a key or a cache, follow it to every machine here.</p>
+              <p>
+                When you remove a member, or revoke a device, a key or a cache, follow it to every machine
+                here.
+              </p>
             </Empty>
           </Card>
         ) : (

@@ -46,7 +46,9 @@ export function ReceiptsTable({ receipts }: { receipts: readonly Receipt[] }): M
       columns={[
         {
           label: 'Signed in as',
-          cell: ({ identity, sweepId }) => <a href={pathTo`/app/revocations/${sweepId}`}>{titleOf({ subject: identity })}</a>,
+          cell: ({ identity, sweepId }) => (
+            <a href={pathTo`/app/revocations/${sweepId}`}>{titleOf({ subject: identity })}</a>
+          ),
         },
         {
           label: 'Machine',

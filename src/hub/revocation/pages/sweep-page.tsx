@@ -12,19 +12,34 @@ const deviceColumns: Column<SweptDevice>[] = [
     cell: ({ name, kind, identity, device }) => (
       <>
         <strong>{name}</strong>
-        <small>{kind === 'cache' ? `Cache with the key ${fingerprintOf(device)}` : `Self-declared label. Signed in as ${identity}`}</small>
+        <small>
+          {kind === 'cache'
+            ? `Cache with the key ${fingerprintOf(device)}`
+            : `Self-declared label. Signed in as ${identity}`}
+        </small>
       </>
     ),
   },
-  { label: 'Ordered to', cell: ({ task }) => (task === 'purge' ? 'Remove what it holds' : 'Refuse the revoked grants') },
+  {
+    label: 'Ordered to',
+    cell: ({ task }) => (task === 'purge' ? 'Remove what it holds' : 'Refuse the revoked grants'),
+  },
 ];
 
 const markLostColumn: Column<SweptDevice> = {
   label: 'Actions',
   kind: 'actions',
   cell: ({ name, device }) => (
-    <Confirm action={pathTo`/app/lost-devices/${device}`} label="Mark lost" title={`Mark ${name} as lost?`} small>
-      <p>Every sweep stops waiting for it, and records that it never confirmed. If it ever reaches the hub, it still gets its orders.</p>
+    <Confirm
+      action={pathTo`/app/lost-devices/${device}`}
+      label="Mark lost"
+      title={`Mark ${name} as lost?`}
+      small
+    >
+      <p>
+        Every sweep stops waiting for it, and records that it never confirmed. If it ever reaches the hub, it
+        still gets its orders.
+      </p>
     </Confirm>
   ),
 };
@@ -50,7 +65,9 @@ function Summary({ sweep }: { sweep: Sweep }): Markup {
           'Projects swept': `${sweep.projectsDone} of ${sweep.projectsTotal}`,
           'Failed attempts': sweep.failedAttempts || undefined,
           'Next attempt': sweep.nextAttemptAt === null ? undefined : <Time at={sweep.nextAttemptAt} />,
-          Dispatched: sweep.dispatched ? 'Yes: every online cache has it' : 'Not yet: an online cache has not taken it',
+          Dispatched: sweep.dispatched
+            ? 'Yes: every online cache has it'
+            : 'Not yet: an online cache has not taken it',
           'Applied everywhere': <AppliedBadge sweep={sweep} />,
         }}
       />
@@ -59,7 +76,12 @@ function Summary({ sweep }: { sweep: Sweep }): Markup {
 }
 
 /** A card that is there only when it has rows. */
-function Section<Row>(props: { title: string; lead?: string; rows: readonly Row[]; columns: Column<Row>[] }): Markup {
+function Section<Row>(props: {
+  title: string;
+  lead?: string;
+  rows: readonly Row[];
+  columns: Column<Row>[];
+}): Markup {
   if (props.rows.length === 0) return <></>;
   return (
     <Card title={props.title} lead={props.lead}>
