@@ -1,1 +1,76 @@
-export function define(): void {}
+import type { Command } from 'commander';
+import {
+  listDevices,
+  listSessions,
+  revokeDevice,
+  revokeSession,
+  type Device,
+  type DeviceRevocation,
+} from '../protocol/api/credentials.ts';
+import { memberOption, personalTable, printRevoked } from './credential-output.ts';
+import { confirm, printResult, table } from './output.ts';
+import { signedInHub } from './signed-in.ts';
+
+export function define(command: Command): void {
+  command
+    .command('list')
+    .description("List your workstations, or as an owner or admin, everyone's")
+    .action(async () =>
+      printResult(command, (await (await signedInHub()).call(listDevices)).devices, deviceTable),
+    );
+
+  command
+    .command('revoke')
+    .description("Revoke a device's key and sessions, and have it remove its synced files")
+    .argument('<device>', 'its fingerprint, peer id or label')
+    .action(async (device: string) => {
+      await confirm(command, `Revoke the device ${device}, and have it remove its synced files`);
+      printResult(
+        command,
+        await (await signedInHub()).call(revokeDevice, { params: { device } }),
+        describeRevocation,
+      );
+    });
+
+  command
+    .command('sessions')
+    .description('List your sessions, in browsers and on workstations')
+    .addOption(memberOption())
+    .action(async (query: { member?: string }) => {
+      const { sessions } = await (await signedInHub()).call(listSessions, { query });
+      printResult(command, sessions, () => personalTable(sessions, 'No sessions.'));
+    });
+
+  command
+    .command('sign-out')
+    .description('Revoke one session. No files are removed')
+    .argument('<id>', "the session's id")
+    .action(async (id: string) => {
+      await confirm(command, `Revoke the session ${id}`);
+      printRevoked(command, id, await (await signedInHub()).call(revokeSession, { params: { id } }));
+    });
+}
+
+function deviceTable(devices: Device[]): string[] {
+  return table(
+    devices,
+    {
+      FINGERPRINT: (device) => device.fingerprint,
+      LABEL: (device) => device.label,
+      'SIGNED IN AS': (device) => device.user.name,
+      'LAST SEEN': (device) => device.lastSeenAt,
+      STATE: (device) => (device.revokedAt ? 'revoked' : 'allowed'),
+    },
+    'No workstation has signed in.',
+  );
+}
+
+function describeRevocation({ changed, label, stillInForce }: DeviceRevocation): string[] {
+  return [
+    changed ? `Revoked the device ${label}.` : `The device ${label} was already revoked.`,
+    ...stillInForce.map(
+      ({ id, name, project }) =>
+        `It also knows the secret of "${name}". If the device is lost, run: office-cache ${project ? 'keys' : 'tokens'} revoke ${id}`,
+    ),
+  ];
+}

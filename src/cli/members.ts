@@ -1,1 +1,142 @@
-export function define(): void {}
+import { Argument, Option, type Command } from 'commander';
+import { roleSchema, type Role } from '../protocol/api/me.ts';
+import * as endpoints from '../protocol/api/members.ts';
+import { accessSchema, type Access } from '../protocol/grant.ts';
+import { keyTable } from './credential-output.ts';
+import { confirm, printResult, table } from './output.ts';
+import { signedInHub } from './signed-in.ts';
+
+export function define(command: Command): void {
+  defineList(command);
+  defineLinks(command);
+  defineStanding(command);
+  defineAccess(command);
+}
+
+const memberColumns = {
+  EMAIL: (member: endpoints.Member) => member.email,
+  NAME: (member: endpoints.Member) => member.name,
+  ROLE: (member: endpoints.Member) => (member.joinedAt ? member.role : `${member.role} (invited)`),
+};
+
+function defineList(command: Command): void {
+  command
+    .command('list')
+    .description('List the members and those invited')
+    .option('--project <project>', 'only those who reach this project')
+    .action(async ({ project }: { project?: string }) => {
+      const hub = await signedInHub();
+      if (project === undefined) {
+        const { members } = await hub.call(endpoints.listMembers);
+        return printResult(command, members, () => table(members, memberColumns, 'No members.'));
+      }
+      const { members } = await hub.call(endpoints.listProjectAccess, { params: { project } });
+      printResult(command, members, () =>
+        table(members, { ...memberColumns, ACCESS: (member) => member.access }, 'Nobody.'),
+      );
+    });
+}
+
+function defineLinks(command: Command): void {
+  command
+    .command('invite')
+    .description('Print a single-use link with which someone joins')
+    .argument('<email>')
+    .addOption(new Option('--role <role>').choices(roleSchema.options).default('member'))
+    .action(async (email: string, { role }: { role: Role }) => {
+      const invitation = await (await signedInHub()).call(endpoints.inviteMember, { body: { email, role } });
+      printResult(command, invitation, ({ member, mailed, expiresAt, url }) => [
+        `Invited ${member.email} as ${role}. ${mailed ? 'This link is being mailed to them' : 'Give them this link'}; it works once, until ${expiresAt}.`,
+        url,
+      ]);
+    });
+
+  command
+    .command('reset-password')
+    .description('Print a single-use link with which a member chooses a new password')
+    .argument('<email>')
+    .action(async (member: string) => {
+      const link = await (await signedInHub()).call(endpoints.createPasswordLink, { params: { member } });
+      printResult(command, link, () => [
+        `Give ${link.member.email} this link; it works once, until ${link.expiresAt}.`,
+        link.url,
+      ]);
+    });
+}
+
+function defineStanding(command: Command): void {
+  command
+    .command('set-role')
+    .description("Change a member's role")
+    .argument('<email>')
+    .addArgument(new Argument('<role>').choices(roleSchema.options))
+    .action(async (member: string, role: Role) => {
+      const outcome = await (
+        await signedInHub()
+      ).call(endpoints.setMemberRole, { params: { member }, body: { role } });
+      printResult(
+        command,
+        outcome,
+        ({ changed }) => `The role of ${member} ${changed ? 'is now' : 'was already'} ${role}.`,
+      );
+    });
+
+  command
+    .command('remove')
+    .description('Remove a member, or withdraw an invitation')
+    .argument('<email>')
+    .action(async (member: string) => {
+      await confirm(command, `Remove ${member}, and have their workstations remove the synced files`);
+      const removal = await (await signedInHub()).call(endpoints.removeMember, { params: { member } });
+      printRemoval(
+        command,
+        removal,
+        removal.changed ? `Removed ${member}.` : `${member} was already removed.`,
+      );
+    });
+}
+
+function defineAccess(command: Command): void {
+  const setAccess = async (member: string, project: string, access: Access | null) =>
+    (await signedInHub()).call(endpoints.setProjectAccess, { params: { project, member }, body: { access } });
+
+  command
+    .command('grant')
+    .description('Give a member or guest access to a project, or change it')
+    .argument('<email>')
+    .requiredOption('--project <project>')
+    .addOption(new Option('--access <access>').choices(accessSchema.options).default('write'))
+    .action(async (member: string, { project, access }: { project: string; access: Access }) => {
+      const outcome = await setAccess(member, project, access);
+      printRemoval(
+        command,
+        outcome,
+        `${member} ${outcome.changed ? 'now has' : 'already had'} ${access} access to ${project}.`,
+      );
+    });
+
+  command
+    .command('revoke')
+    .description("Take away someone's access to a project")
+    .argument('<email>')
+    .requiredOption('--project <project>')
+    .action(async (member: string, { project }: { project: string }) => {
+      await confirm(
+        command,
+        `Take ${project} away from ${member}, and have their workstations remove its files`,
+      );
+      const outcome = await setAccess(member, project, null);
+      printRemoval(
+        command,
+        outcome,
+        `${member} ${outcome.changed ? 'no longer has' : 'already had no'} access to ${project}.`,
+      );
+    });
+}
+
+function printRemoval(command: Command, removal: endpoints.Removal, headline: string): void {
+  const advice = 'These project keys that they made stay in force. To end one: office-cache keys revoke ID';
+  printResult(command, removal, ({ keys }) =>
+    keys.length === 0 ? headline : [headline, '', advice, ...keyTable(keys)],
+  );
+}

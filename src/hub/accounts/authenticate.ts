@@ -118,7 +118,7 @@ export async function admitDevice(
   if (known && known.revoked_at !== null) {
     throw new Refusal(
       'credential_invalid',
-      "This device's key was revoked. Ask an admin, then sign in again.",
+      "This device's key was revoked. To sign in with a new one, run office-cache login --new-device-key.",
       {
         details: { deviceRevoked: true },
       },

@@ -1,6 +1,11 @@
 import { dayMs, hourMs } from '../../base/clock.ts';
 import type { Capability } from '../core/capability.ts';
 import type { Hub } from '../core/hub.ts';
+import { accessPages } from './pages/access.tsx';
+import { credentialPages } from './pages/credentials.tsx';
+import { devicePages } from './pages/devices.tsx';
+import { memberPages } from './pages/members.tsx';
+import { profilePages } from './pages/profile.tsx';
 import { signInPages } from './pages/sign-in.tsx';
 import { accountRoutes } from './routes.ts';
 import { migrations } from './tables.ts';
@@ -25,5 +30,10 @@ export const accounts: Capability = {
   routes: accountRoutes,
   pages(pages) {
     signInPages(pages);
+    memberPages(pages);
+    accessPages(pages);
+    credentialPages(pages);
+    devicePages(pages);
+    profilePages(pages);
   },
 };

@@ -25,23 +25,36 @@ export async function listProjectAccess(hub: Hub, actor: Actor, nameOrId: string
   });
 }
 
+export interface ProjectAccess {
+  id: string;
+  name: string;
+  access: Access | null;
+}
+
 /** Every project of the organization, each with the access that one person was given to it. */
-export async function listMemberAccess(
-  hub: Hub,
-  actor: Actor,
-  userId: string,
-): Promise<{ id: string; name: string; access: Access | null }[]> {
+export async function listMemberAccess(hub: Hub, actor: Actor, userId: string): Promise<ProjectAccess[]> {
   requireRole(actor, 'admin');
+  return projectsWithAccess(hub, actor.orgId, userId);
+}
+
+function projectsWithAccess(hub: Hub, orgId: string, userId: string): Promise<ProjectAccess[]> {
   return hub.db
     .selectFrom('projects')
     .leftJoin('project_access', (join) =>
       join.onRef('project_id', '=', 'projects.id').on('user_id', '=', userId),
     )
     .select(['id', 'name', 'access'])
-    .where('org_id', '=', actor.orgId)
+    .where('org_id', '=', orgId)
     .where('deleted_at', 'is', null)
     .orderBy('name')
     .execute();
+}
+
+/** The projects that the actor may make a key for. */
+export async function listKeyableProjects(hub: Hub, actor: Actor): Promise<{ id: string; name: string }[]> {
+  requireRole(actor, 'member');
+  const projects = await projectsWithAccess(hub, actor.orgId, actor.userId);
+  return projects.filter((project) => project.access !== null || hasRole(actor.role, 'admin'));
 }
 
 /** Gives or changes a person's access to a project, or with null, takes it away. */

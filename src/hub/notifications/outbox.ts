@@ -1,3 +1,6 @@
+import { Refusal } from '../../protocol/refusal.ts';
+import { requireRole, type Actor } from '../accounts/actor.ts';
+import { countTry } from '../accounts/rate-limits.ts';
 import type { Hub } from '../core/hub.ts';
 import type { Db } from '../db/database.ts';
 import { newId } from '../db/ids.ts';
@@ -25,4 +28,27 @@ export async function queueMail(
     })
     .execute();
   return true;
+}
+
+/** How much of the organization's mail is held up, and one of the server's reasons. */
+export async function heldMail(hub: Hub, actor: Actor): Promise<{ count: number; reason: string | null }> {
+  requireRole(actor, 'admin');
+  return hub.db
+    .selectFrom('outbox')
+    .select((row) => [row.fn.countAll<number>().as('count'), row.fn.max('last_error').as('reason')])
+    .where('org_id', '=', actor.orgId)
+    .where('last_error', 'is not', null)
+    .executeTakeFirstOrThrow();
+}
+
+export async function sendTestMail(hub: Hub, actor: Actor): Promise<void> {
+  requireRole(actor, 'admin');
+  await countTry(hub, [{ key: ['test-mail', actor.userId], most: 10 }]);
+  const letter = {
+    subject: 'A test from your office-cache hub',
+    text: 'Mail from the hub reaches you.',
+    footer: `You asked for this in the dashboard of ${actor.orgName}.`,
+  };
+  if (await queueMail(hub, hub.db, actor, letter)) return;
+  throw new Refusal('invalid_state', 'This hub has no mail server. Its operator can set SERVICE_SMTP_URL.');
 }

@@ -1,10 +1,12 @@
 import { listOrgSettings, setOrgSetting } from '../../protocol/api/org.ts';
 import type { Capability } from '../core/capability.ts';
+import { orgPages } from './pages.tsx';
 import { changeSetting, findSetting, listSettings, type AnySetting } from './settings.ts';
 
 /** Shows and changes the settings that the other capabilities declare. */
 export function org(settings: readonly AnySetting[]): Capability {
   return {
+    pages: (pages) => orgPages(pages, settings),
     routes(api) {
       api.signedIn(listOrgSettings, async ({ hub, caller }) => ({
         settings: await listSettings(hub, caller, settings),

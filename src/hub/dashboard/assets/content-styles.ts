@@ -61,6 +61,8 @@ progress::-moz-progress-bar { background: var(--tone, var(--accent)); }
 }
 .copyable pre { flex: 1; min-width: 0; padding-block: 0.3rem; color: var(--text); white-space: pre-wrap; overflow-wrap: anywhere; }
 
+.code-to-match { padding: 0.75rem; border-radius: 10px; background: var(--sunken); font: 600 1.6rem var(--mono); letter-spacing: 0.12em; text-align: center; }
+
 .stale::before { content: 'The hub is not answering, so this may be out of date.'; color: var(--warn); font-weight: 500; }
 
 @media (width < 44rem) {

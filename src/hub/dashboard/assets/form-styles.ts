@@ -33,6 +33,11 @@ legend { margin-bottom: 0.4rem; padding: 0; }
 .tick { display: flex; gap: 0.65rem; cursor: pointer; }
 .tick input { flex: none; width: 1rem; height: 1rem; margin: 0.2rem 0 0; accent-color: var(--accent); }
 
+* + .setting { padding-top: 1rem; border-top: 1px solid var(--line); }
+.setting small { margin-top: 0.25rem; }
+.setting form { flex: 0 1 16rem; flex-wrap: nowrap; }
+.setting label > span { position: absolute; width: 1px; height: 1px; overflow: hidden; clip-path: inset(50%); }
+
 dialog {
   width: min(29rem, 100vw - 2rem); padding: 1.5rem; border: 1px solid var(--line); border-radius: 14px;
   background: var(--surface); color: var(--text); box-shadow: 0 20px 50px rgb(0 0 0 / 25%);

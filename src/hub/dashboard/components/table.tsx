@@ -43,6 +43,24 @@ export function Table<Row>(props: { rows: readonly Row[]; columns: Column<Row>[]
   );
 }
 
+const rowsPerPage = 100;
+
+/** A `Table` and its `Paging`, for a list that is already in memory. `param` holds the page's number. */
+export function PagedTable<Row>(props: Parameters<typeof Table<Row>>[0] & { param?: string }): Markup {
+  const { rows, param = 'page' } = props;
+  const asked = Math.trunc(
+    Number(new URL(useContext(PageContext).path, 'http://hub').searchParams.get(param)),
+  );
+  const lastPage = Math.ceil(rows.length / rowsPerPage);
+  const page = Math.max(1, Math.min(asked || 1, lastPage));
+  return (
+    <>
+      <Table {...props} rows={rows.slice((page - 1) * rowsPerPage, page * rowsPerPage)} />
+      <Paging param={param} next={page < lastPage ? page + 1 : null} />
+    </>
+  );
+}
+
 /** Links to the first and the next page, keeping the rest of the query. `next` is the value of `param` there. */
 export function Paging({
   next,

@@ -1,0 +1,54 @@
+import { Option, type Command } from 'commander';
+import { z } from 'zod';
+import { lifeDaysSchema, type Credential, type MintedCredential } from '../protocol/api/credentials.ts';
+import { parsedBy } from './option-values.ts';
+import { note, printResult, table, wantsJson } from './output.ts';
+
+export function lifeOption(): Option {
+  const days = z.string().transform(Number).pipe(lifeDaysSchema);
+  return new Option('--expires-in-days <days>', 'from 1 to 3650 (default: never)').argParser(parsedBy(days));
+}
+
+export function memberOption(): Option {
+  return new Option('--member <email>', "someone else's, or `all` (owners and admins)");
+}
+
+/** The secret alone goes to stdout, so that `$(…)` captures it. */
+export function printMinted(command: Command, minted: MintedCredential): void {
+  if (!wantsJson(command)) note(`Created ${minted.id}. Its secret is shown only now:`);
+  printResult(command, minted, ({ token }) => token);
+}
+
+export function printRevoked(command: Command, id: string, { changed }: { changed: boolean }): void {
+  printResult(command, { id, changed }, () =>
+    changed ? `Revoked ${id}.` : `${id} was already revoked or expired.`,
+  );
+}
+
+const timeColumns = {
+  'LAST USED': (row: Credential) => row.lastUsedAt,
+  EXPIRES: (row: Credential) => row.expiresAt ?? 'never',
+};
+
+export function personalTable(rows: Credential[], whenEmpty: string): string[] {
+  return table(
+    rows,
+    { ID: (row) => row.id, NAME: (row) => row.name, MEMBER: (row) => row.user.email, ...timeColumns },
+    whenEmpty,
+  );
+}
+
+export function keyTable(keys: Credential[]): string[] {
+  return table(
+    keys,
+    {
+      ID: (key) => key.id,
+      NAME: (key) => key.name,
+      PROJECT: (key) => key.project?.name ?? null,
+      ACCESS: (key) => key.project?.access ?? null,
+      'MADE BY': (key) => key.user.email,
+      ...timeColumns,
+    },
+    'No project keys. Make one with: office-cache keys create --project P',
+  );
+}

@@ -1,0 +1,183 @@
+import { z } from 'zod';
+import { formatCount } from '../../../base/format.ts';
+import type { Role } from '../../../protocol/api/me.ts';
+import type { Member, ProjectMember, Removal } from '../../../protocol/api/members.ts';
+import { accessSchema, type Access } from '../../../protocol/grant.ts';
+import {
+  Button,
+  Card,
+  Choices,
+  Confirm,
+  Dialog,
+  Form,
+  PagedTable,
+  Select,
+  type Choice,
+} from '../../dashboard/components/index.ts';
+import type { Pages } from '../../dashboard/pages.ts';
+import type { Markup } from '../../dashboard/render.ts';
+import { pathTo, type Redirect } from '../../dashboard/view.ts';
+import { hasRole } from '../actor.ts';
+import { listMembers } from '../members.ts';
+import { listProjectAccess, setProjectAccess, type ProjectAccess } from '../sharing.ts';
+
+export const roleLabels: Record<Role, string> = {
+  owner: 'Owner',
+  admin: 'Admin',
+  member: 'Member',
+  guest: 'Guest',
+};
+export const accessLabels: Record<Access, string> = { read: 'Read only', write: 'Read and write' };
+export const accessChoices = accessSchema.options.map((value) => ({ value, label: accessLabels[value] }));
+
+const accessForm = z.object({ project: z.string(), member: z.string(), access: accessSchema });
+
+export function accessPages(pages: Pages): void {
+  pages.projectTab(
+    { slug: 'access', label: 'Access', order: 70, role: 'admin' },
+    async ({ hub, actor, project }) => {
+      const reaching = await listProjectAccess(hub, actor, project.id);
+      const reachingIds = new Set(reaching.map((member) => member.id));
+      const others = (await listMembers(hub, actor)).filter((member) => !reachingIds.has(member.id));
+      return <ProjectMembers projectId={project.id} reaching={reaching} others={others} />;
+    },
+  );
+
+  pages.post({ path: '/app/access', role: 'admin', form: accessForm }, async ({ hub, actor, form }) => {
+    const outcome = await setProjectAccess(hub, actor, form);
+    return afterRemoval(outcome, { notice: `${outcome.member.email} now has ${form.access} access.` });
+  });
+  pages.post(
+    { path: '/app/access/:project/:member/remove', role: 'admin' },
+    async ({ hub, actor, params }) => {
+      const outcome = await setProjectAccess(hub, actor, { ...params, access: null });
+      return afterRemoval(outcome, { notice: `Took away the access of ${outcome.member.email}.` });
+    },
+  );
+}
+
+/** Goes on as `usual`, or to the project keys that the person leaves behind. */
+export function afterRemoval({ member, keys }: Removal, usual: Redirect): Redirect {
+  if (keys.length === 0) return usual;
+  return {
+    to: pathTo`/app/keys?maker=${member.id}`,
+    notice: `${usual.notice} They made ${formatCount(keys.length, 'project key')} still in force. Revoke any that they may have kept.`,
+  };
+}
+
+export function Person({ member }: { member: Member }): Markup {
+  return (
+    <>
+      <a href={pathTo`/app/members/${member.id}`}>{member.name}</a>
+      <small>{member.email}</small>
+    </>
+  );
+}
+
+/** One of the project and the member is `fixed`, and the other is chosen. */
+function GiveAccess(props: {
+  fixed: Record<string, string>;
+  name: string;
+  label: string;
+  options: Choice[];
+}): Markup {
+  if (props.options.length === 0) return <></>;
+  return (
+    <Dialog
+      label="Give access"
+      icon="plus"
+      title="Give access"
+      action="/app/access"
+      values={props.fixed}
+      submit="Give access"
+    >
+      <Select name={props.name} label={props.label} options={props.options} />
+      <Choices name="access" label="Access" options={accessChoices} value="write" />
+    </Dialog>
+  );
+}
+
+function AccessActions({
+  projectId,
+  member,
+  access,
+}: {
+  projectId: string;
+  member: Member;
+  access: Access | null;
+}): Markup {
+  const other = access === 'write' ? 'read' : 'write';
+  return (
+    <>
+      <Form action="/app/access" values={{ project: projectId, member: member.id, access: other }}>
+        <Button small>{other === 'read' ? 'Make read only' : 'Allow writing'}</Button>
+      </Form>
+      <Confirm
+        small
+        label="Take away"
+        title={`Take away the access of ${member.email}?`}
+        action={pathTo`/app/access/${projectId}/${member.id}/remove`}
+      >
+        <p>Their workstations remove this project's synced files. Work that they have not sent stays.</p>
+      </Confirm>
+    </>
+  );
+}
+
+function ProjectMembers(props: { projectId: string; reaching: ProjectMember[]; others: Member[] }): Markup {
+  const { projectId } = props;
+  const options = props.others.map(({ id, email }) => ({ value: id, label: email }));
+  return (
+    <Card
+      title="Who reaches this project"
+      lead="Owners and admins reach every project."
+      actions={<GiveAccess fixed={{ project: projectId }} name="member" label="Person" options={options} />}
+    >
+      <PagedTable
+        rows={props.reaching}
+        columns={[
+          { label: 'Person', cell: (member) => <Person member={member} /> },
+          { label: 'Role', cell: (member) => roleLabels[member.role] },
+          { label: 'Access', cell: (member) => accessLabels[member.access] },
+          {
+            label: 'Actions',
+            kind: 'actions',
+            cell: (member) =>
+              !member.byRole && (
+                <AccessActions projectId={projectId} member={member} access={member.access} />
+              ),
+          },
+        ]}
+        empty={null}
+      />
+    </Card>
+  );
+}
+
+export function MemberProjects({ member, projects }: { member: Member; projects: ProjectAccess[] }): Markup {
+  if (hasRole(member.role, 'admin'))
+    return <Card title="Projects" lead="Owners and admins can read and write every project." />;
+  const options = projects
+    .filter(({ access }) => !access)
+    .map(({ id, name }) => ({ value: id, label: name }));
+  return (
+    <Card
+      title="Projects"
+      actions={<GiveAccess fixed={{ member: member.id }} name="project" label="Project" options={options} />}
+    >
+      <PagedTable
+        rows={projects.filter(({ access }) => access)}
+        columns={[
+          { label: 'Project', cell: ({ id, name }) => <a href={pathTo`/app/projects/${id}`}>{name}</a> },
+          { label: 'Access', cell: ({ access }) => access && accessLabels[access] },
+          {
+            label: 'Actions',
+            kind: 'actions',
+            cell: ({ id, access }) => <AccessActions projectId={id} member={member} access={access} />,
+          },
+        ]}
+        empty={<p class="muted">They reach no project yet.</p>}
+      />
+    </Card>
+  );
+}

@@ -1,0 +1,61 @@
+import type { Child } from 'hono/jsx';
+import type { Credential } from '../../../protocol/api/credentials.ts';
+import { Badge, Confirm, PagedTable, Time, type Column } from '../../dashboard/components/index.ts';
+import type { Markup } from '../../dashboard/render.ts';
+import { pathTo } from '../../dashboard/view.ts';
+import type { Actor } from '../actor.ts';
+import type { CredentialKind } from '../tables.ts';
+import { accessLabels } from './access.tsx';
+
+const keyColumns: Column<Credential>[] = [
+  {
+    label: 'Project',
+    cell: ({ project }) =>
+      project && (
+        <>
+          {project.name}
+          <small>{accessLabels[project.access]}</small>
+        </>
+      ),
+  },
+  { label: 'Made by', cell: ({ user }) => user.email },
+];
+
+export function CredentialTable(props: {
+  kind: CredentialKind;
+  rows: Credential[];
+  actor: Actor;
+  empty: Child;
+}): Markup {
+  const { kind, actor } = props;
+  const columns: Column<Credential>[] = [
+    {
+      label: 'Name',
+      cell: ({ id, name, device }) => (
+        <>
+          <strong>{name}</strong> {id === actor.credentialId && <Badge tone="good">This browser</Badge>}
+          <small>{device ? `Workstation · ${id}` : id}</small>
+        </>
+      ),
+    },
+    ...(kind === 'key' ? keyColumns : []),
+    { label: 'Last used', cell: ({ lastUsedAt }) => <Time at={lastUsedAt} /> },
+    { label: 'Expires', cell: ({ expiresAt }) => <Time at={expiresAt} /> },
+    {
+      label: 'Actions',
+      kind: 'actions',
+      cell: ({ id, name }) =>
+        id !== actor.credentialId && (
+          <Confirm
+            small
+            label="Revoke"
+            title={`Revoke "${name}"?`}
+            action={pathTo`/app/credentials/${kind}/${id}/revoke`}
+          >
+            <p>Whatever uses it is refused from now on, by the hub and the caches. No files are removed.</p>
+          </Confirm>
+        ),
+    },
+  ];
+  return <PagedTable rows={props.rows} columns={columns} empty={props.empty} param={`${kind}-page`} />;
+}

@@ -1,0 +1,170 @@
+import { z } from 'zod';
+import { lifeDaysSchema, type MintedCredential } from '../../../protocol/api/credentials.ts';
+import { nameSchema } from '../../../protocol/fields.ts';
+import { accessSchema } from '../../../protocol/grant.ts';
+import { parseInput, publicUrlOf } from '../../core/request.ts';
+import {
+  Card,
+  Choices,
+  Copyable,
+  Dialog,
+  Empty,
+  Field,
+  Notice,
+  Select,
+} from '../../dashboard/components/index.ts';
+import type { Pages } from '../../dashboard/pages.ts';
+import type { Markup } from '../../dashboard/render.ts';
+import type { View, Visit } from '../../dashboard/view.ts';
+import { createKey, createToken, listKeys, listPersonal, revokeCredential } from '../credentials.ts';
+import { listKeyableProjects } from '../sharing.ts';
+import { accessChoices } from './access.tsx';
+import { CredentialTable } from './credential-table.tsx';
+
+const tokensPage = { label: 'Tokens', path: '/app/tokens' } as const;
+const keysPage = { label: 'Project keys', path: '/app/keys' } as const;
+
+const tokenForm = z.object({
+  name: nameSchema,
+  expiresInDays: z
+    .string()
+    .optional()
+    .transform((text) => (text ? Number(text) : undefined))
+    .pipe(lifeDaysSchema.optional()),
+});
+const keyForm = tokenForm.extend({ project: z.string(), access: accessSchema });
+
+const lifeChoices = [
+  { value: '30', label: 'In 30 days' },
+  { value: '90', label: 'In 90 days' },
+  { value: '365', label: 'In a year' },
+  { value: '', label: 'Never' },
+];
+
+export function credentialPages(pages: Pages): void {
+  tokenPages(pages);
+  keyPages(pages);
+  pages.post({ path: '/app/credentials/:kind/:id/revoke', role: 'guest' }, async ({ hub, actor, params }) => {
+    const kind = parseInput(z.enum(['token', 'key', 'session']), params.kind);
+    const { changed } = await revokeCredential(hub, actor, kind, params.id);
+    return { notice: changed ? `Revoked the ${kind}.` : `That ${kind} had already ended.` };
+  });
+}
+
+function tokenPages(pages: Pages): void {
+  pages.nav({ ...tokensPage, section: 'You', order: 20, icon: 'key', role: 'guest' });
+  pages.get({ path: tokensPage.path, role: 'guest' }, async ({ hub, actor }) => ({
+    title: 'Personal tokens',
+    lead: 'A token lets a script do whatever you can. For one project only, use a project key.',
+    actions: (
+      <Dialog
+        label="New token"
+        icon="plus"
+        tone="primary"
+        title="New token"
+        action={tokensPage.path}
+        submit="Create token"
+      >
+        <NameAndLife />
+      </Dialog>
+    ),
+    body: (
+      <Card>
+        <CredentialTable
+          kind="token"
+          actor={actor}
+          rows={await listPersonal(hub, actor, 'token')}
+          empty={
+            <Empty icon="key" title="You have no tokens">
+              <p>
+                Make one for a script. A workstation needs none: it signs in with{' '}
+                <code>office-cache login</code>.
+              </p>
+            </Empty>
+          }
+        />
+      </Card>
+    ),
+  }));
+  pages.post({ path: tokensPage.path, role: 'guest', form: tokenForm }, async (call) =>
+    mintedView(call, await createToken(call.hub, call.actor, call.form), tokensPage),
+  );
+}
+
+function keyPages(pages: Pages): void {
+  pages.nav({ ...keysPage, section: 'Security', order: 40, icon: 'lock', role: 'member' });
+  const query = z.object({ maker: z.string().optional() });
+  pages.get({ path: keysPage.path, role: 'member', query }, async ({ hub, actor, query: { maker } }) => {
+    const keys = (await listKeys(hub, actor)).filter((key) => maker === undefined || key.user.id === maker);
+    const projects = (await listKeyableProjects(hub, actor)).map(({ id, name }) => ({
+      value: id,
+      label: name,
+    }));
+    return {
+      title: maker ? 'Project keys that they made' : 'Project keys',
+      lead: "A key reaches one project's files and nothing else. It stays in force when its maker leaves.",
+      back: maker ? keysPage : undefined,
+      actions: projects.length > 0 && (
+        <Dialog
+          label="New key"
+          icon="plus"
+          tone="primary"
+          title="New project key"
+          action={keysPage.path}
+          submit="Create key"
+        >
+          <NameAndLife />
+          <Select name="project" label="Project" options={projects} />
+          <Choices name="access" label="Access" options={accessChoices} value="read" />
+        </Dialog>
+      ),
+      body: (
+        <Card>
+          <CredentialTable
+            kind="key"
+            actor={actor}
+            rows={keys}
+            empty={
+              <Empty icon="lock" title="No project keys">
+                <p>
+                  {projects.length > 0
+                    ? 'Make one for a build server or a render farm.'
+                    : 'A key belongs to a project, so create a project first.'}
+                </p>
+              </Empty>
+            }
+          />
+        </Card>
+      ),
+    };
+  });
+  pages.post({ path: keysPage.path, role: 'member', form: keyForm }, async (call) =>
+    mintedView(call, await createKey(call.hub, call.actor, call.form.project, call.form), keysPage),
+  );
+}
+
+function NameAndLife(): Markup {
+  return (
+    <>
+      <Field name="name" label="Name" placeholder="What will use it" required autofocus />
+      <Select name="expiresInDays" label="Expires" options={lifeChoices} value="365" />
+    </>
+  );
+}
+
+function mintedView({ hub, context }: Visit, { name, token }: MintedCredential, back: View['back']): View {
+  return {
+    title: name,
+    back,
+    body: (
+      <Card>
+        <Notice tone="warn">Copy it now. The hub keeps only its hash, and cannot show it again.</Notice>
+        <Copyable label="The secret" text={token} />
+        <Copyable
+          label="As settings for a script"
+          text={`SERVICE_HUB_URL=${publicUrlOf(hub, context)}\nSERVICE_TOKEN=${token}`}
+        />
+      </Card>
+    ),
+  };
+}
