@@ -1,1 +1,44 @@
-export function define(): void {}
+import { mkdtempDisposable, realpath } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { basename, join } from 'node:path';
+import type { Command } from 'commander';
+import { formatBytes } from '../base/format.ts';
+import { runDemo, type DemoResult } from '../demo/demo.ts';
+import { LocalOffice } from '../demo/local-office.ts';
+import { note, printResult, table } from './output.ts';
+
+function describe({ pulls, healthUrl, dashboardUrl }: DemoResult): string[] {
+  const rows = table(
+    pulls,
+    {
+      PULL: (pull) => basename(pull.folder),
+      FILES: (pull) => pull.files,
+      'FROM THE CACHE': (pull) => formatBytes(pull.bytesFromCache),
+      'FROM THE HUB': (pull) => formatBytes(pull.bytesFromHub),
+      'CROSSED THE LINE': (pull) => formatBytes(pull.bytesOverLine),
+      LANE: (pull) => pull.lane ?? null,
+    },
+    '',
+  );
+  return ['', ...rows, '', `Cache health: ${healthUrl}`, `Dashboard:    ${dashboardUrl}`];
+}
+
+export function define(command: Command): void {
+  command
+    .argument('[dir]', 'the folder to push, which is only read (default: a sample)')
+    .option('--once', 'exit after the pulls')
+    .action(async (dir: string | undefined, { once }: { once?: boolean }) => {
+      const interrupted = new Promise<undefined>((resolve) => {
+        for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => resolve(undefined));
+      });
+      await using scratch = await mkdtempDisposable(join(await realpath(tmpdir()), 'office-cache-demo-'));
+      await using office = new LocalOffice(scratch.path);
+
+      const result = await Promise.race([runDemo(office, dir, note), interrupted]);
+      if (!result) return;
+      printResult(command, result, describe);
+      if (once) return;
+      note(`\nServing from ${scratch.path} until Ctrl-C, which removes it. The dashboard link works once.`);
+      await interrupted;
+    });
+}
