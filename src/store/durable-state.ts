@@ -59,6 +59,8 @@ export class DurableState {
     const contents = (bIsNewer ? b : a) ?? { sequence: 0, everLost: usedBefore, entries: [] };
     const usedBytes = Math.max(...files.filter((_, index) => [a, b][index]).map(recordBytes), 0);
     const state = new DurableState(folder, contents, usedBytes, bIsNewer ? copies : copies.toReversed());
+    // Giving back part of the reserve before the cap is known could lose it to whatever is filling the disk.
+    state.#reserveBytes = Math.max(smallestReserveBytes, ...files.map((file) => file.length));
     if (!a && !b) await state.#save();
     // One good copy is enough to start with, should the disk have no room for the other.
     else if (a?.sequence !== b?.sequence) await state.#save().catch(() => {});

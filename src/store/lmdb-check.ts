@@ -39,6 +39,8 @@ export async function isSoundLmdbFile(path: string, signal: AbortSignal): Promis
     expect([4096, 8192, 16384, 32768, 65536].includes(pageSize));
     const metas = [await readAt(file, 0, metaAt.end), await readAt(file, pageSize, metaAt.end)];
     expect(metas.every((meta) => meta.readUInt32LE(metaAt.magic) === magic));
+    // LMDB finds a transaction's header by whether its number is odd.
+    expect(metas.every((meta, index) => number64(meta, metaAt.transaction) % 2 === index));
     const meta = metas.sort((a, b) => number64(b, metaAt.transaction) - number64(a, metaAt.transaction))[0]!;
     expect(meta.readUInt32LE(metaAt.pageSize) === pageSize);
     expect(meta.readUInt16LE(metaAt.mainTree + treeAt.flags) === 0);

@@ -150,7 +150,6 @@ export class Writer {
       appender.advance(bytes);
       await appender.add(batch);
       queue.finish(batch.length, 'stored');
-      this.#parts.segments.moves += 1;
       [this.#failures, this.#spared] = [0, 0];
     });
   }
