@@ -22,6 +22,7 @@ const tasks = {
   cli: { first: buildIfStale, command: [cli], cwd: usersFolder },
   test: { first: buildIfStale, command: [...vitest, 'unit'] },
   'test:system': { first: buildIfStale, command: [...vitest, 'system'] },
+  'test:services': { first: buildIfStale, command: [...vitest, 'services'] },
   bench: { first: buildIfStale, command: ['test/bench/run.ts'] },
   soak: { first: buildIfStale, command: ['test/soak/run.ts'] },
   package: { first: buildIfStale, command: [join(root, 'scripts/package.ts')], cwd: usersFolder },

@@ -63,7 +63,10 @@ read_seed() {
   env -i SERVICE_HOME="${2:-}" "$here/bin/office-cache" run --check --seed-file "$1"
 }
 
+# $1 is the other unit, whose folder must stay its own.
 check_data_dir() {
+  others=$(data_dir_of "$1")
+  case $data_dir/ in "${others:-none}"/*) refuse "$others belongs to $1. Choose a folder outside it." ;; esac
   case $data_dir in
     *[\"\'\\\$%#\`]* | *'
 '*) refuse "A data folder's path cannot hold quotes or any of \\ \$ % #." ;;
@@ -221,7 +224,7 @@ install_cache() {
   settings=$(read_seed "${seed_file:-$etc/seed.env}" /unset) || refuse 'Mend the file, and run this again.'
   named=$(say "$settings" | sed -n '\|=/unset/|d; s/^SERVICE_DATA_DIR=//p')
   [ -n "$data_dir$(data_dir_of office-cache)" ] || data_dir=$named
-  [ -z "$data_dir" ] || check_data_dir
+  [ -z "$data_dir" ] || check_data_dir office-cache-hub
 
   install_release
   prepare_service office-cache
@@ -243,7 +246,7 @@ install_hub() {
   if [ -n "$org$owner" ] || [ -z "$(data_dir_of office-cache-hub)" ]; then
     if [ -z "$org" ] || [ -z "$owner" ]; then refuse 'A new hub needs --org NAME and --owner EMAIL.'; fi
   fi
-  [ -z "$data_dir" ] || check_data_dir
+  [ -z "$data_dir" ] || check_data_dir office-cache
 
   install_release
   prepare_service office-cache-hub

@@ -90,7 +90,9 @@ function credentialSetting(reader: SettingsReader): SettingName {
   const direct = reader.assignmentOf('SERVICE_NODE_CREDENTIAL');
   const inFile = reader.assignmentOf('SERVICE_NODE_CREDENTIAL_FILE');
   const overridden = direct !== undefined && direct.file === undefined && inFile?.file !== undefined;
-  return inFile?.written.trim() && !overridden ? 'SERVICE_NODE_CREDENTIAL_FILE' : 'SERVICE_NODE_CREDENTIAL';
+  return reader.optional('SERVICE_NODE_CREDENTIAL_FILE', String) && !overridden
+    ? 'SERVICE_NODE_CREDENTIAL_FILE'
+    : 'SERVICE_NODE_CREDENTIAL';
 }
 
 function readCredential(reader: SettingsReader): string | undefined {

@@ -33,6 +33,7 @@ export interface Source {
 }
 
 const maxFileBytes = 2 ** 20;
+const maxNameLength = 40;
 /** Mail and chat programs add these to copied text. */
 const invisibleCharacters = /[\u00ad\u200b-\u200f\u2060\ufeff]/g;
 const assignmentPattern = /^(?:export\s+|set\s+|\$env:)?([a-z][\w.-]*)\s*(?:=|:\s)(.*)$/is;
@@ -79,7 +80,9 @@ export function fileSource(file: string): Source {
 function unknownName(name: string): Problem {
   const intended = intendedSetting(name);
   const next = intended ? `Did you mean ${intended}?` : 'Remove it, or find the name in seed.env.example.';
-  return { setting: name, fix: `There is no such setting. ${next}` };
+  // Where a line has lost its `=`, what looks like a name may hold a secret.
+  const setting = name.length <= maxNameLength ? name : undefined;
+  return { setting, fix: `There is no such setting. ${next}` };
 }
 
 function strayLine(settingAbove: SettingName | undefined): Problem {
