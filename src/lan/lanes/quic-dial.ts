@@ -1,6 +1,7 @@
 import { isIPv6 } from 'node:net';
 import type { Address } from '../../protocol/cache-list.ts';
 import type { Identity } from '../../protocol/identity.ts';
+import { noteSpentBuffers } from '../spent-buffers.ts';
 import { libraryReadBytes, native, quicOptions, quicProtocol, type NativeStream } from './quic-native.ts';
 import type { Wire } from './wire.ts';
 
@@ -69,6 +70,7 @@ async function readToEnd(stream: NativeStream, onData: (chunk: Uint8Array) => vo
     // The native thread fills the next chunk while this one is hashed.
     const next = stream.read(libraryReadBytes);
     onData(chunk);
+noteSpentBuffers(chunk.length);
     chunk = await next;
   }
 }

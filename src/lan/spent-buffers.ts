@@ -1,0 +1,27 @@
+import { setFlagsFromString } from 'node:v8';
+import { runInNewContext } from 'node:vm';
+
+const collectEveryBytes = 8 * 1024 * 1024;
+
+let spentBytes = 0;
+let collect: NodeJS.GCFunction | undefined;
+
+function exposeCollector(): NodeJS.GCFunction {
+  setFlagsFromString('--expose-gc');
+  const collector = runInNewContext('gc') as NodeJS.GCFunction;
+  setFlagsFromString('--no-expose-gc');
+  return collector;
+}
+
+/**
+ * Says that buffers of this size were made for one use, as those of a cipher and of QUIC's native half are. Left
+ * alone, V8 answers a stream of them with collections of the whole heap, which can cost as much as the transfer.
+ * A collection of the young objects alone is next to free, and hands the memory back while it is still warm.
+ */
+export function noteSpentBuffers(bytes: number): void {
+  spentBytes += bytes;
+  if (spentBytes < collectEveryBytes) return;
+  spentBytes = 0;
+  collect ??= globalThis.gc ?? exposeCollector();
+  collect({ type: 'minor' });
+}
