@@ -15,7 +15,7 @@ export interface DataFolder {
   readonly path: string;
   readonly state: DurableState;
   /** Waits for saves in flight and lets another process in. Safe to call twice. */
-  close(): Promise<void>;
+  readonly close: () => Promise<void>;
 }
 
 /** Makes the folder if need be and locks it. A folder that is refused is left as it was. */

@@ -17,6 +17,9 @@ const metaAt = {
 const treeAt = { flags: 4, depth: 6, root: 40 };
 const nodeAt = { flags: 4, keySize: 6, key: 8 };
 const pageKind = { branch: 1, leaf: 2 };
+/** The version and address, then the page size and flags. */
+const unchangingInMeta = [[28, 40], [48, 54]];
+const overflowPointerBytes = 24;
 const magic = 0xbeefc0de;
 const bigDataFlag = 1;
 const noPage = -1;
@@ -42,7 +45,7 @@ export async function isSoundLmdbFile(path: string, signal: AbortSignal): Promis
     // LMDB finds a transaction's header by whether its number is odd.
     expect(metas.every((meta, index) => number64(meta, metaAt.transaction) % 2 === index));
     const meta = metas.sort((a, b) => number64(b, metaAt.transaction) - number64(a, metaAt.transaction))[0]!;
-    expect(meta.readUInt32LE(metaAt.pageSize) === pageSize);
+    for (const [start, end] of unchangingInMeta) expect(metas[0]!.compare(metas[1]!, start, end, start, end) === 0);
     expect(meta.readUInt16LE(metaAt.mainTree + treeAt.flags) === 0);
     const walk = new Walk(file, (await file.stat()).size, meta, signal);
     await walk.tree(metaAt.freeTree);
@@ -98,36 +101,34 @@ class Walk {
     expect((page.readUInt16LE(pageAt.flags) & 0xff) === (depth > 1 ? pageKind.branch : pageKind.leaf));
     const [lower, upper] = [page.readUInt16LE(pageAt.lower), page.readUInt16LE(pageAt.upper)];
     expect(lower >= (depth > 1 && !listsFreePages ? 4 : 2) && lower <= upper && lower % 2 === 0);
-    for (let slot = 0; slot < lower; slot += 2) {
+    let nodeBytes = 0;
+for (let slot = 0; slot < lower; slot += 2) {
       const offset = page.readUInt16LE(pageAt.body + slot);
       expect(offset >= upper && offset % 2 === 0);
       const node = page.subarray(pageAt.body + offset);
       const valueAt = nodeAt.key + node.readUInt16LE(nodeAt.keySize);
       expect(valueAt <= node.length);
       if (depth > 1) await this.#page(node.readUIntLE(0, 6), depth - 1, listsFreePages);
-      else {
-        const bigValueAt = this.#checkValue(node, valueAt);
-        if (!listsFreePages) continue;
-        const size = node.readUInt32LE(0);
-        this.#checkFreeList(
-          bigValueAt ? await readAt(this.#file, bigValueAt, size) : node.subarray(valueAt, valueAt + size),
-        );
-      }
+      const end = depth > 1 ? valueAt : await this.#leafNode(node, valueAt, listsFreePages);
+      nodeBytes += end + (end % 2);
     }
+    expect(pageAt.body + upper + nodeBytes === this.#pageSize);
   }
 
-  /** Returns the position in the file of a value that has pages of its own. */
-  #checkValue(node: Buffer, valueAt: number): number | undefined {
+  /** Checks a value, and gives the length of its node. */
+  async #leafNode(node: Buffer, valueAt: number, listsFreePages: boolean): Promise<number> {
     const [size, flags] = [node.readUInt32LE(0), node.readUInt16LE(nodeAt.flags)];
     if (flags === 0) {
       expect(valueAt + size <= node.length);
-      return undefined;
+      if (listsFreePages) this.#checkFreeList(node.subarray(valueAt, valueAt + size));
+      return valueAt + size;
     }
     const [first, pages] = [number64(node, valueAt), number64(node, valueAt + 16)];
     const position = first * this.#pageSize + pageAt.body;
     expect(flags === bigDataFlag && size <= largestValueBytes && position + size <= this.#fileBytes);
     expect(first >= 2 && first + pages - 1 <= this.#lastPage && pageAt.body + size <= pages * this.#pageSize);
-    return position;
+    if (listsFreePages) this.#checkFreeList(await readAt(this.#file, position, size));
+    return valueAt + overflowPointerBytes;
   }
 
   /** A count, then page numbers. A negative entry is the length of the run that starts at the next one. */
