@@ -22,7 +22,7 @@ export function readTree(root: string, read = (bytes: Buffer) => bytes.toString(
   for (const entry of readdirSync(root, { recursive: true, withFileTypes: true })) {
     const location = join(entry.parentPath, entry.name);
     const path = relative(root, location).replaceAll(sep, '/');
-    if (path.split('/')[0] === '.office-cache') continue;
+    if (path.split('/').includes('.office-cache')) continue;
     if (entry.isFile()) tree[path] = read(readFileSync(location));
     else if (entry.isDirectory() && readdirSync(location).length === 0) tree[`${path}/`] = '';
   }

@@ -1,0 +1,118 @@
+import { expect, test } from 'vitest';
+import { systemClock } from '../../src/base/clock.ts';
+import { listBypasses, listPins, pinOnNode } from '../../src/protocol/api/caches.ts';
+import { blockIdOf } from '../../src/protocol/block.ts';
+import { startTestCache } from '../support/cache.ts';
+import { deskAt, readTree } from '../support/desk.ts';
+import { addProject, putFiles } from '../support/files.ts';
+import { startTestHub } from '../support/hub.ts';
+import { scratchFolder, seededBytes } from '../support/scratch.ts';
+import { failures, startGate } from './gate.ts';
+
+const MiB = 1024 * 1024;
+
+/** A cache and workstations that all reach the hub through one gate. */
+async function office() {
+  const hub = await startTestHub({ clock: systemClock });
+  const admin = hub.owner.client;
+  await addProject(admin);
+  const gate = await startGate(hub.url);
+  const cache = await startTestCache(hub, { env: { SERVICE_HUB_URL: gate.url } });
+  const desk = () => deskAt(gate.url, hub.owner.token);
+  async function pin(path?: string) {
+    await admin.call(pinOnNode, { params: { node: 'office' }, body: { project: 'film', path } });
+    await expect
+      .poll(async () => (await cache.announce(), admin.call(listPins)))
+      .toMatchObject([{ state: 'ready', readyForOutage: true }]);
+  }
+  return { admin, gate, cache, desk, pin };
+}
+
+test.each(['quic', 'tls'])(
+  'what was pushed in the office is pulled over %s with no block from the hub',
+  async (lane) => {
+    const { gate, desk } = await office();
+    const [ana, ben] = [desk(), desk()];
+    ana.write({ 'large.bin': seededBytes(1, 5 * MiB), 'sub/small': 'small' });
+    expect((await ana.push()).bytesToCache).toBeGreaterThan(5 * MiB);
+    const result = await ben.pull({ env: { ...ben.env, SERVICE_LANE: lane } });
+    expect(result).toMatchObject({ files: 2, bytesFromHub: 0, lane, bypass: null });
+    expect(result.bytesFromCache).toBeGreaterThan(5 * MiB);
+    expect(gate.seen.filter((url) => /download|node.*blocks/.test(url))).toEqual([]);
+    expect(ben.tree(blockIdOf)).toEqual(ana.tree(blockIdOf));
+  },
+);
+
+test('a cache that stops in the middle of a pull fails nothing, and the hub is told why it was used', async () => {
+  const { admin, cache, desk } = await office();
+  const [ana, ben] = [desk(), desk()];
+  ana.write({ 'large.bin': seededBytes(1, 64 * MiB) });
+  await ana.push();
+  const result = await ben.pull({ onProgress: () => void cache.stop() });
+  expect(Math.min(result.bytesFromCache, result.bytesFromHub)).toBeGreaterThan(0);
+  expect(await admin.call(listBypasses)).toMatchObject([{ reason: 'none_reachable' }]);
+  expect(ben.tree(blockIdOf)).toEqual(ana.tree(blockIdOf));
+});
+
+test.each(Object.entries(failures))(
+  'with the hub %s, a pinned project is pulled into an empty folder',
+  async (_name, failure) => {
+    const { admin, gate, cache, desk, pin } = await office();
+    const ben = desk();
+    await ben.pull();
+    await putFiles(admin, 'film', { 'a/b': '1', large: 'x'.repeat(3000) }, { blockBytes: 1000 });
+    await pin();
+    gate.on(/./, failure);
+    await cache.restart({ ready: false });
+
+    const folder = scratchFolder();
+    const result = await ben.pull({ folder });
+    expect(result).toMatchObject({ files: 2, offline: true, sequence: 1, bytesFromHub: 0 });
+    expect(Date.now() - Date.parse(result.asOf)).toBeLessThan(120_000);
+    expect(readTree(folder)).toEqual({ 'a/b': '1', large: 'x'.repeat(3000) });
+  },
+);
+
+test('a cache’s older listing never moves a folder backwards, and the pull says as of when it is', async () => {
+  const { admin, gate, desk, pin } = await office();
+  const ben = desk();
+  await putFiles(admin, 'film', { a: 'old' });
+  await ben.pull();
+  await pin();
+  gate.on(/^\/node/, failures.refusing);
+  ben.write({ a: 'new', b: 'new' });
+  await ben.push();
+  gate.on(/./, failures.refusing);
+  expect(await ben.pull({ folder: scratchFolder() })).toMatchObject({ sequence: 1 });
+  const { exitCode, stdout } = await ben.cli('pull');
+  expect([exitCode, stdout]).toEqual([0, expect.stringMatching(/sequence 2\.\nThe hub is away.* as of 20/)]);
+  expect(ben.tree()).toEqual({ a: 'new', b: 'new' });
+});
+
+test('a pull finishes what is in reach, names the rest, and gets that when the hub is back', async () => {
+  const { admin, gate, desk, pin } = await office();
+  const ben = desk();
+  await ben.pull();
+  await putFiles(admin, 'film', { 'all/pinned/a': '1', 'all/other/b': '2' });
+  await pin('all/pinned');
+  gate.on(/./, failures.refusing);
+  await expect(ben.pull()).rejects.toMatchObject({
+    code: 'pull_incomplete',
+    details: { offline: true, paths: ['all/other/b'] },
+  });
+  expect(ben.tree()).toEqual({ 'all/pinned/a': '1' });
+  gate.open();
+  expect(await ben.push()).toMatchObject({ removed: 0 });
+  expect(await ben.pull()).toMatchObject({ files: 1, offline: false });
+});
+
+test('with the hub away, a project that is not pinned is refused, and the reason is given', async () => {
+  const { gate, desk } = await office();
+  const ben = desk();
+  await ben.pull();
+  gate.on(/./, failures.refusing);
+  await expect(ben.pull()).rejects.toMatchObject({
+    code: 'hub_unreachable',
+    message: expect.stringContaining('pinned'),
+  });
+});
