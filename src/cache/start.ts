@@ -52,7 +52,7 @@ export async function startCache(
       : stoppedLater(
           await serveHttp(
             healthApp(health),
-            { host: '0.0.0.0', port: settings.healthPort },
+            { host: settings.healthHost, port: settings.healthPort },
             'SERVICE_HEALTH_PORT',
           ),
         );

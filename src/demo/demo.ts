@@ -27,10 +27,17 @@ const project = 'demo';
 const defaultSource = (): string => dirname(fileURLToPath(import.meta.resolve('zod/package.json')));
 
 /** Pushes a folder from outside the office, then pulls it on two workstations through a cache that starts empty. */
-export async function runDemo(office: LocalOffice, folder: string | undefined, say: (step: string) => void): Promise<DemoResult> {
+export async function runDemo(
+  office: LocalOffice,
+  folder: string | undefined,
+  say: (step: string) => void,
+): Promise<DemoResult> {
   const source = resolve(folder ?? defaultSource());
   if (!(await stat(source).catch(() => undefined))?.isDirectory()) {
-    throw new Refusal('folder_unusable', `${source} is not a folder. Name one, or leave it out to use a sample.`);
+    throw new Refusal(
+      'folder_unusable',
+      `${source} is not a folder. Name one, or leave it out to use a sample.`,
+    );
   }
 
   say('Starting a hub');
@@ -41,7 +48,12 @@ export async function runDemo(office: LocalOffice, folder: string | undefined, s
   say(`Pushing a copy of ${source}`);
   const copy = join(office.folder, 'pushed');
   const filter = (path: string): Promise<boolean> => isCopyable(path, office.folder);
-  await cp(await realpath(source), copy, { recursive: true, preserveTimestamps: true, mode: constants.COPYFILE_FICLONE, filter });
+  await cp(await realpath(source), copy, {
+    recursive: true,
+    preserveTimestamps: true,
+    mode: constants.COPYFILE_FICLONE,
+    filter,
+  });
   await office.run(['push', copy, '--project', project], office.workstation('remote'));
 
   say('Enrolling a cache and starting it from its seed.env');
@@ -53,12 +65,20 @@ export async function runDemo(office: LocalOffice, folder: string | undefined, s
     say(`Pulling on ${name}`);
     const target = join(office.folder, name);
     const before = await bytesDrawnBy(healthUrl);
-    const { files, bytesFromCache, bytesFromHub, lane } = await office.run<PullResult>(['pull', target, '--project', project], office.workstation(name));
+    const { files, bytesFromCache, bytesFromHub, lane } = await office.run<PullResult>(
+      ['pull', target, '--project', project],
+      office.workstation(name),
+    );
     const bytesOverLine = (await bytesDrawnBy(healthUrl)) - before + bytesFromHub;
     pulls.push({ folder: target, files, bytesFromCache, bytesFromHub, lane, bytesOverLine });
   }
 
-  const { url: dashboardUrl } = await office.run<{ url: string }>(['hub', 'sign-in-link', '--data', office.hubData]);
+  const { url: dashboardUrl } = await office.run<{ url: string }>([
+    'hub',
+    'sign-in-link',
+    '--data',
+    office.hubData,
+  ]);
   return { source, pulls, hubUrl: office.hubUrl, healthUrl, dashboardUrl };
 }
 

@@ -58,7 +58,12 @@ export class LocalOffice implements AsyncDisposable {
 
   /** The settings of a workstation that is signed in as the owner. Each name is a device of its own. */
   workstation(name: string): Env {
-    return { SERVICE_HUB_URL: this.hubUrl, SERVICE_TOKEN: this.token, SERVICE_HOME: join(this.folder, 'homes', name), SERVICE_MDNS: loopback };
+    return {
+      SERVICE_HUB_URL: this.hubUrl,
+      SERVICE_TOKEN: this.token,
+      SERVICE_HOME: join(this.folder, 'homes', name),
+      SERVICE_MDNS: loopback,
+    };
   }
 
   admin<Output>(...args: string[]): Promise<Output> {

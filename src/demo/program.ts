@@ -17,14 +17,21 @@ export class Program<Output> {
   #log = '';
 
   constructor(args: string[], env: NodeJS.ProcessEnv, cwd: string) {
-    const child = spawn(process.execPath, [commandPath, ...args, '--json'], { env, cwd, stdio: ['ignore', 'pipe', 'pipe'] });
+    const child = spawn(process.execPath, [commandPath, ...args, '--json'], {
+      env,
+      cwd,
+      stdio: ['ignore', 'pipe', 'pipe'],
+    });
     this.pid = child.pid ?? 0;
     this.#kill = (signal) => child.kill(signal);
     this.exited = once(child, 'close');
-    child.stderr.setEncoding('utf8').on('data', (text: string) => (this.#log = (this.#log + text).slice(-keptLogChars)));
+    child.stderr
+      .setEncoding('utf8')
+      .on('data', (text: string) => (this.#log = (this.#log + text).slice(-keptLogChars)));
 
     this.output = new Promise((resolve, reject) => {
-      const fail = (why: string): void => reject(new Refusal('failed', `office-cache ${args.join(' ')} failed: ${why}`));
+      const fail = (why: string): void =>
+        reject(new Refusal('failed', `office-cache ${args.join(' ')} failed: ${why}`));
       let printed = '';
       child.stdout.setEncoding('utf8').on('data', (text: string) => {
         printed += text;

@@ -1,3 +1,4 @@
+import { isIP } from 'node:net';
 import { decodeText } from '../base/text.ts';
 import { maxAddressesPerCache } from '../protocol/cache-list.ts';
 import { peerIdPattern, type PeerId } from '../protocol/identity.ts';
@@ -29,6 +30,7 @@ export interface CacheSettings extends CommonSettings, LocatedCache {
   /** Empty unless set. Port 0 stands for whichever port the cache comes to listen on. */
   advertise: HostPort[];
   healthPort: number | undefined;
+  healthHost: string;
   metrics: HostPort | undefined;
   mdns: MdnsSetting;
   /** In this machine's time zone. */
@@ -54,6 +56,7 @@ export function loadCacheSettings(location: SettingsLocation = {}): CacheSetting
     listen,
     advertise: reader.optional('SERVICE_ADVERTISE', (text) => parseAdvertised(text, listen.port)) ?? [],
     healthPort: reader.optional('SERVICE_HEALTH_PORT', parsePort),
+    healthHost: reader.orDefault('SERVICE_HEALTH_HOST', parseOwnAddress),
     metrics: reader.optional('SERVICE_METRICS_PORT', (text) => parseHostPort(text, { host: anyAddress })),
     mdns: reader.orDefault('SERVICE_MDNS', parseMdns),
     scrubHours: reader.orDefault('SERVICE_SCRUB_HOURS', (text) =>
@@ -113,6 +116,11 @@ function parseCredential(text: string): string {
 function parseHubKey(text: string): PeerId {
   if (peerIdPattern.test(text)) return text;
   throw badValue("The hub's key is 52 characters that start with 12D3KooW. Copy all of it onto one line.");
+}
+
+function parseOwnAddress(text: string): string {
+  if (isIP(text)) return text;
+  throw badValue('Write an address of this machine, such as 127.0.0.1.');
 }
 
 function parseAdvertised(text: string, listenPort: number): HostPort[] {

@@ -18,6 +18,7 @@ export function describeCacheSettings(settings: CacheSettings): Partial<Record<S
     SERVICE_LISTEN: formatHostPort(settings.listen),
     SERVICE_ADVERTISE: settings.advertise.map(formatHostPort).join(',') || null,
     SERVICE_HEALTH_PORT: settings.healthPort?.toString() ?? null,
+    SERVICE_HEALTH_HOST: settings.healthHost,
     SERVICE_METRICS_PORT: metrics ? formatHostPort(metrics) : null,
     SERVICE_SCRUB_HOURS: scrubHours === 'off' ? scrubHours : formatHours(scrubHours),
     SERVICE_MDNS: [mdns].flat().join(','),

@@ -44,6 +44,11 @@ const table = {
   },
   SERVICE_ADVERTISE: { for: ['cache'], meaning: 'The addresses to announce, behind NAT or a Docker bridge.' },
   SERVICE_HEALTH_PORT: { for: ['cache'], meaning: 'The port of /livez and /healthz. Unset means no server.' },
+  SERVICE_HEALTH_HOST: {
+    for: ['cache'],
+    default: '0.0.0.0',
+    meaning: 'The address that the health server listens on.',
+  },
   SERVICE_METRICS_PORT: {
     for: ['cache'],
     meaning: 'The PORT or HOST:PORT of Prometheus metrics. Unset means no server.',

@@ -18,7 +18,10 @@ const treeAt = { flags: 4, depth: 6, root: 40 };
 const nodeAt = { flags: 4, keySize: 6, key: 8 };
 const pageKind = { branch: 1, leaf: 2 };
 /** The version and address, then the page size and flags. */
-const unchangingInMeta = [[28, 40], [48, 54]];
+const unchangingInMeta = [
+  [28, 40],
+  [48, 54],
+];
 const overflowPointerBytes = 24;
 const magic = 0xbeefc0de;
 const bigDataFlag = 1;
@@ -45,7 +48,8 @@ export async function isSoundLmdbFile(path: string, signal: AbortSignal): Promis
     // LMDB finds a transaction's header by whether its number is odd.
     expect(metas.every((meta, index) => number64(meta, metaAt.transaction) % 2 === index));
     const meta = metas.sort((a, b) => number64(b, metaAt.transaction) - number64(a, metaAt.transaction))[0]!;
-    for (const [start, end] of unchangingInMeta) expect(metas[0]!.compare(metas[1]!, start, end, start, end) === 0);
+    for (const [start, end] of unchangingInMeta)
+      expect(metas[0]!.compare(metas[1]!, start, end, start, end) === 0);
     expect(meta.readUInt16LE(metaAt.mainTree + treeAt.flags) === 0);
     const walk = new Walk(file, (await file.stat()).size, meta, signal);
     await walk.tree(metaAt.freeTree);
@@ -102,7 +106,7 @@ class Walk {
     const [lower, upper] = [page.readUInt16LE(pageAt.lower), page.readUInt16LE(pageAt.upper)];
     expect(lower >= (depth > 1 && !listsFreePages ? 4 : 2) && lower <= upper && lower % 2 === 0);
     let nodeBytes = 0;
-for (let slot = 0; slot < lower; slot += 2) {
+    for (let slot = 0; slot < lower; slot += 2) {
       const offset = page.readUInt16LE(pageAt.body + slot);
       expect(offset >= upper && offset % 2 === 0);
       const node = page.subarray(pageAt.body + offset);

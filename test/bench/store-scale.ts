@@ -48,17 +48,27 @@ async function loopDelayOf(work: () => Promise<unknown>) {
   delays.enable();
   await work();
   delays.disable();
-  return { tookMs: round(performance.now() - startedAt), p99Ms: round(delays.percentile(99) / 1e6), maxMs: round(delays.max / 1e6) };
+  return {
+    tookMs: round(performance.now() - startedAt),
+    p99Ms: round(delays.percentile(99) / 1e6),
+    maxMs: round(delays.max / 1e6),
+  };
 }
 
 async function measure(path: string, blocks: number) {
   const { store, close } = await open(path, blocks);
-  const read = (first: number, count: number) => store.read(projectOf(first), numbered(first, count).map(({ id }) => id));
+  const read = (first: number, count: number) =>
+    store.read(
+      projectOf(first),
+      numbered(first, count).map(({ id }) => id),
+    );
   if (!(await read(0, 1))[0]) throw new Error('The oldest block was a miss.');
   const firstHitMs = round(performance.now());
   gc!();
   const heapMB = round(process.memoryUsage().heapUsed / 1e6);
-  const privateMB = round(Number(/RssAnon:\s+(\d+)/.exec(readFileSync('/proc/self/status', 'utf8'))![1]) / 1000);
+  const privateMB = round(
+    Number(/RssAnon:\s+(\d+)/.exec(readFileSync('/proc/self/status', 'utf8'))![1]) / 1000,
+  );
   const { blocks: held, diskBytes } = store.stats();
   const coldReads = await loopDelayOf(async () => {
     for (let first = 0; first < blocks; first += 10 * blocksPerPut) await read(first, 64);
@@ -67,7 +77,17 @@ async function measure(path: string, blocks: number) {
   const purge = await loopDelayOf(() => store.purge(projectOf(0)).then(() => store.settled()));
   const eviction = await loopDelayOf(() => store.resize({ bytes: diskBytes * 0.6 }));
   await close();
-  return { blocks: held, diskMB: round(diskBytes / 1e6), firstHitMs, heapMB, privateMB, coldReads, scrub, purge, eviction };
+  return {
+    blocks: held,
+    diskMB: round(diskBytes / 1e6),
+    firstHitMs,
+    heapMB,
+    privateMB,
+    coldReads,
+    scrub,
+    purge,
+    eviction,
+  };
 }
 
 const [first, ...rest] = process.argv.slice(2);
@@ -80,7 +100,9 @@ else {
       for (const file of globSync(join(path, '**')).filter((each) => statSync(each).isFile())) {
         execFileSync('dd', [`if=${file}`, 'iflag=nocache', 'count=0', 'status=none']);
       }
-      execFileSync(process.execPath, ['--expose-gc', import.meta.filename, 'measure', path, blocks], { stdio: 'inherit' });
+      execFileSync(process.execPath, ['--expose-gc', import.meta.filename, 'measure', path, blocks], {
+        stdio: 'inherit',
+      });
     } finally {
       rmSync(path, { recursive: true });
     }

@@ -27,7 +27,8 @@ test.each(['20.20.2', '24.9.0'])('under Node %s a bin prints one line with the c
 });
 
 test("the runner runs the cache, and exits with the engine's code", async () => {
-  const check = (content) => runCli(['--check', '--json', '--seed-file', saveSeed(content)], { bin: 'office-cache-runner' });
+  const check = (content) =>
+    runCli(['--check', '--json', '--seed-file', saveSeed(content)], { bin: 'office-cache-runner' });
   const good = await check(seedText(enrollment));
   expect([good.exitCode, good.json.SERVICE_HUB_URL]).toEqual([0, enrollment.SERVICE_HUB_URL]);
   const bad = await check('SERVICE_HEALTH_PORT=80800');
@@ -37,5 +38,8 @@ test("the runner runs the cache, and exits with the engine's code", async () => 
 test('the runner exits with 127 when the engine beside it is missing', () => {
   const bin = copyBins();
   rmSync(bin('office-cache'));
-  expect(node(bin('office-cache-runner'))).toMatchObject({ status: 127, stderr: expect.stringContaining('engine is missing') });
+  expect(node(bin('office-cache-runner'))).toMatchObject({
+    status: 127,
+    stderr: expect.stringContaining('engine is missing'),
+  });
 });

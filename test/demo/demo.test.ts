@@ -11,7 +11,11 @@ test('the demo pulls its sample twice, the second time with nothing over the lin
   expect(exitCode).toBe(0);
   const [first, second] = json.pulls;
   expect(first.bytesOverLine).toBeGreaterThan(100_000);
-  expect(second).toMatchObject({ files: first.files, bytesFromCache: first.bytesFromCache, bytesOverLine: 0 });
+  expect(second).toMatchObject({
+    files: first.files,
+    bytesFromCache: first.bytesFromCache,
+    bytesOverLine: 0,
+  });
   expect(readdirSync(TMPDIR).filter((name) => name.startsWith('office-cache-demo'))).toEqual([]);
 });
 
@@ -34,5 +38,8 @@ test('the demo only reads the given folder, and serves health and the dashboard 
 });
 
 test('the demo refuses a folder that is not there', async () => {
-  expect(await runCli(['demo', 'absent', '--json'])).toMatchObject({ exitCode: 2, json: { code: 'folder_unusable' } });
+  expect(await runCli(['demo', 'absent', '--json'])).toMatchObject({
+    exitCode: 2,
+    json: { code: 'folder_unusable' },
+  });
 });

@@ -28,15 +28,16 @@ export async function bootSystemd(root: string) {
     .map((hierarchy) => `/sys/fs/cgroup${hierarchy}/${name}`);
   const joinGroups = groups.map((group) => `mkdir ${group} && echo $$ > ${group}/cgroup.procs && `).join('');
   const options = [
-    ...[
-      '--quiet',
-      '--boot',
-      `--directory=${root}`,
-      `--machine=${name}`,
-      '--register=no',
-      '--private-network',
-    ],
-    ...['--resolv-conf=off', '--link-journal=no', '--timezone=off', '--console=passive'],
+    '--quiet',
+    '--boot',
+    `--directory=${root}`,
+    `--machine=${name}`,
+    '--register=no',
+    '--private-network',
+    '--resolv-conf=off',
+    '--link-journal=no',
+    '--timezone=off',
+    '--console=passive',
     ...(hostHasSystemd ? [] : ['--keep-unit']),
   ];
   const container = spawn('sh', ['-c', `${joinGroups}exec systemd-nspawn "$@"`, 'sh', ...options], {
@@ -51,17 +52,17 @@ export async function bootSystemd(root: string) {
 
   let init = '';
   const inside = (script: string) => [
-    ...[
-      'nsenter',
-      '--target',
-      init,
-      '--all',
-      'env',
-      '-i',
-      'HOME=/root',
-      'PATH=/usr/local/bin:/usr/sbin:/usr/bin',
-    ],
-    ...['sh', '-ec', `cd; ${script}`],
+    'nsenter',
+    '--target',
+    init,
+    '--all',
+    'env',
+    '-i',
+    'HOME=/root',
+    'PATH=/usr/local/bin:/usr/sbin:/usr/bin',
+    'sh',
+    '-ec',
+    `cd; ${script}`,
   ];
   await vi
     .waitFor(

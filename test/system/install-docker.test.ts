@@ -1,6 +1,16 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { appendFileSync, chmodSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import {
+  appendFileSync,
+  chmodSync,
+  mkdirSync,
+  mkdtempSync,
+  readFileSync,
+  realpathSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
@@ -12,9 +22,18 @@ import { seededBytes } from '../support/scratch.ts';
 const scratch = mkdtempSync(join(tmpdir(), 'oc-image-'));
 const network = scratch.slice(-15);
 const user = 4242;
-const storage = ['--root', join(scratch, 'images'), '--runroot', join(scratch, 'run'), '--storage-driver', 'overlay'];
+const storage = [
+  '--root',
+  join(scratch, 'images'),
+  '--runroot',
+  join(scratch, 'run'),
+  '--storage-driver',
+  'overlay',
+];
 const buildah = (...args: string[]) =>
-  output(['buildah', ...storage, ...args], { env: { ...process.env, CONTAINERS_CONF: join(scratch, 'containers.conf') } });
+  output(['buildah', ...storage, ...args], {
+    env: { ...process.env, CONTAINERS_CONF: join(scratch, 'containers.conf') },
+  });
 let image;
 let imageRoot = '';
 
@@ -23,12 +42,21 @@ async function buildBase() {
   const local = join(scratch, 'local');
   const [tar] = await Promise.all([debianTar(), fetchOfficialNode(process.arch, local)]);
   const npm = join(realpathSync(await output(['sh', '-c', 'command -v npm'])), '../..');
-  await output(['sh', '-ec', 'mkdir lib; cp -R "$0" lib/npm; ln -s ../lib/npm/bin/npm-cli.js bin/npm', npm], { cwd: local });
+  await output(['sh', '-ec', 'mkdir lib; cp -R "$0" lib/npm; ln -s ../lib/npm/bin/npm-cli.js bin/npm', npm], {
+    cwd: local,
+  });
   const base = await buildah('from', 'scratch');
   await buildah('add', '--quiet', base, tar, '/');
   await buildah('copy', '--quiet', base, local, '/usr/local');
   const registry = await output(['npm', 'config', 'get', 'registry']);
-  await buildah('config', '--env', 'PATH=/usr/local/bin:/usr/sbin:/usr/bin', '--env', `npm_config_registry=${registry}`, base);
+  await buildah(
+    'config',
+    '--env',
+    'PATH=/usr/local/bin:/usr/sbin:/usr/bin',
+    '--env',
+    `npm_config_registry=${registry}`,
+    base,
+  );
   await buildah('commit', '--quiet', '--rm', base, 'localhost/base');
 }
 
@@ -38,9 +66,22 @@ beforeAll(async () => {
   await buildBase();
   const ca = process.env.NODE_EXTRA_CA_CERTS;
   await buildah(
-    ...['build', '--isolation', 'chroot', '--network', 'host', '--format', 'docker', '--pull-never'],
+    'build',
+    '--isolation',
+    'chroot',
+    '--network',
+    'host',
+    '--format',
+    'docker',
+    '--pull-never',
     ...(ca ? ['--secret', `id=ca,src=${ca}`] : []),
-    ...['--build-arg', 'BASE=localhost/base', '--file', join(checkout, 'docker/Dockerfile'), '--tag', 'localhost/cache', checkout],
+    '--build-arg',
+    'BASE=localhost/base',
+    '--file',
+    join(checkout, 'docker/Dockerfile'),
+    '--tag',
+    'localhost/cache',
+    checkout,
   );
   image = JSON.parse(await buildah('inspect', '--type', 'image', 'localhost/cache')).Docker.config;
   imageRoot = await buildah('mount', await buildah('from', '--pull-never', 'localhost/cache'));
@@ -68,7 +109,17 @@ function startContainer(data: string, args: string[], env: string[] = []) {
   const mounts = `mount --bind "$0" "$0"; mount -o remount,bind,ro "$0"; mount --bind "$1" "$0/data"
     mount -t proc proc "$0/proc"; mount --rbind /dev "$0/dev"; shift; exec chroot "$0" "$@"`;
   const namespaces = ['netns', 'exec', network, 'unshare', '--mount', '--pid', '--fork'];
-  const child = spawn('ip', [...namespaces, 'sh', '-ec', mounts, imageRoot, data, ...enter, ...image.Entrypoint, ...args]);
+  const child = spawn('ip', [
+    ...namespaces,
+    'sh',
+    '-ec',
+    mounts,
+    imageRoot,
+    data,
+    ...enter,
+    ...image.Entrypoint,
+    ...args,
+  ]);
   let [stdout, stderr] = ['', ''];
   child.stdout.on('data', (text) => (stdout += text));
   child.stderr.on('data', (text) => (stderr += text));
@@ -77,19 +128,27 @@ function startContainer(data: string, args: string[], env: string[] = []) {
     if (child.exitCode === null) process.kill(Number(await childOf(child.pid)), signal);
     return exited;
   };
-  onTestFinished(async () => void (await stop('SIGKILL')));
+  onTestFinished(async () => {
+    await stop('SIGKILL');
+  });
   const exec = async (...command: string[]) =>
     attempt(['nsenter', '--target', await childOf(child.pid), '--all', '--root', ...enter, ...command]);
   const healthy = (...extra: string[]) =>
     vi.waitFor(
-      async () => expect(await exec(...image.Healthcheck.Test.slice(1), ...extra), stderr).toMatchObject({ exitCode: 0 }),
+      async () =>
+        expect(await exec(...image.Healthcheck.Test.slice(1), ...extra), stderr).toMatchObject({
+          exitCode: 0,
+        }),
       { timeout: 60_000, interval: 250 },
     );
   return { exited, stop, exec, healthy };
 }
 
 test('the image is not root, and has one volume and a health port', () => {
-  expect(image).toMatchObject({ User: '1000:1000', Env: expect.arrayContaining(['SERVICE_HEALTH_PORT=7402']) });
+  expect(image).toMatchObject({
+    User: '1000:1000',
+    Env: expect.arrayContaining(['SERVICE_HEALTH_PORT=7402']),
+  });
   expect(Object.keys(image.Volumes)).toEqual(['/data']);
 });
 
@@ -103,7 +162,11 @@ test('a hub and a cache from the image serve a pull, under any uid and with a re
 
   const env = { SERVICE_HUB_URL: 'http://127.0.0.1:7400', SERVICE_TOKEN: JSON.parse(founded.stdout).token };
   const cli = async (...args: string[]) => {
-    const result = await runCli([...args, '--json'], { env, cwd: scratch, under: ['ip', 'netns', 'exec', network] });
+    const result = await runCli([...args, '--json'], {
+      env,
+      cwd: scratch,
+      under: ['ip', 'netns', 'exec', network],
+    });
     expect(result).toMatchObject({ exitCode: 0 });
     return result.json;
   };
@@ -126,8 +189,12 @@ test('a hub and a cache from the image serve a pull, under any uid and with a re
   expect(readFileSync(join(scratch, 'copy/film.bin')).equals(film)).toBe(true);
   expect(statSync(join(cacheData, 'cache')).uid).toBe(user);
   expect(await cache.exec('office-cache', 'status')).toMatchObject({ exitCode: 0 });
-  expect(await cache.exec('touch', '/tmp/file')).toMatchObject({ stderr: expect.stringContaining('Read-only') });
-  expect(await cache.exec('env', 'SERVICE_HEALTH_PORT=9101', ...image.Healthcheck.Test.slice(1))).toMatchObject({ exitCode: 1 });
+  expect(await cache.exec('touch', '/tmp/file')).toMatchObject({
+    stderr: expect.stringContaining('Read-only'),
+  });
+  expect(
+    await cache.exec('env', 'SERVICE_HEALTH_PORT=9101', ...image.Healthcheck.Test.slice(1)),
+  ).toMatchObject({ exitCode: 1 });
   expect(await cache.stop()).toMatchObject({ exitCode: 0 });
   expect(await hub.stop()).toMatchObject({ exitCode: 0 });
 });

@@ -7,7 +7,9 @@ import { checkout, output } from '../support/machines.ts';
 const scratch = mkdtempSync(join(tmpdir(), 'oc-npm-'));
 const repository = join(scratch, 'repository');
 /** As in a user's shell: with none of what the npm that runs these tests passes down about this checkout. */
-const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^(npm_|INIT_CWD)/.test(name)));
+const env = Object.fromEntries(
+  Object.entries(process.env).filter(([name]) => !/^(npm_|INIT_CWD)/.test(name)),
+);
 const run = (cwd: string, ...command: string[]) => output(command, { cwd, env });
 const npmInstall = ['npm', 'install', '--prefer-offline', '--no-audit', '--no-fund'];
 
@@ -16,7 +18,8 @@ beforeAll(async () => {
   for (const file of files.split('\0').filter((name) => name && existsSync(join(checkout, name)))) {
     cpSync(join(checkout, file), join(repository, file));
   }
-  const commit = 'git init -q; git add .; git -c user.name=Test -c user.email=test@example.com commit -qm Test';
+  const commit =
+    'git init -q; git add .; git -c user.name=Test -c user.email=test@example.com commit -qm Test';
   await run(repository, 'sh', '-ec', commit);
 });
 
@@ -30,7 +33,9 @@ async function expectDemo(bin: string) {
 
 test('the demo runs from a global install of the packed file', async () => {
   symlinkSync(join(checkout, 'node_modules'), join(repository, 'node_modules'));
-  const [{ filename }] = JSON.parse(await run(repository, 'npm', 'pack', '--json', '--pack-destination', scratch));
+  const [{ filename }] = JSON.parse(
+    await run(repository, 'npm', 'pack', '--json', '--pack-destination', scratch),
+  );
   await run(scratch, ...npmInstall, '--global', '--prefix', join(scratch, 'global'), `./${filename}`);
   await expectDemo(join(scratch, 'global/bin/office-cache'));
 });
@@ -41,6 +46,11 @@ test('the demo runs, and the library loads, from an install of the git URL', asy
   writeFileSync(join(project, 'package.json'), '{}');
   await run(project, ...npmInstall, `git+file://${repository}`);
   await expectDemo(join(project, 'node_modules/.bin/office-cache'));
-  const exported = await run(project, process.execPath, '--print', 'Object.keys(require("office-cache")).length');
+  const exported = await run(
+    project,
+    process.execPath,
+    '--print',
+    'Object.keys(require("office-cache")).length',
+  );
   expect(Number(exported)).toBeGreaterThan(0);
 });

@@ -24,7 +24,9 @@ beforeAll(async () => {
   if (booted.status === 'rejected') throw booted.reason;
   if (packaged.status === 'rejected') throw packaged.reason;
   await output(['tar', '-xzf', packaged.value, '-C', join(root, 'root')]);
-  await machine.run('mv office-cache-* first; mkdir -p work /srv/disk /mnt/bulk; mount --bind /srv/disk /mnt/bulk');
+  await machine.run(
+    'mv office-cache-* first; mkdir -p work /srv/disk /mnt/bulk; mount --bind /srv/disk /mnt/bulk',
+  );
   writeFileSync(join(root, 'root/work/film.bin'), seededBytes('film', fileBytes));
 });
 
@@ -38,7 +40,8 @@ const statusText = async () => (await machine.attempt('systemctl status office-c
 const currentRelease = () => machine.run('readlink /opt/office-cache/current');
 
 /** A later release, made from the first. */
-const release = (name) => machine.run(`cp -al first ${name}; sed -i 's/^RELEASE=.*/RELEASE=${name}/' ${name}/release.env`);
+const release = (name) =>
+  machine.run(`cp -al first ${name}; sed -i 's/^RELEASE=.*/RELEASE=${name}/' ${name}/release.env`);
 
 async function expectPullFromCache() {
   const folder = `pull-${(pulls += 1)}`;
@@ -56,7 +59,12 @@ async function expectStillWarm() {
 }
 
 test.each([
-  ['another CPU', 'uname', 'case $1 in -s) echo Linux;; *) echo armv7l;; esac', '64-bit Linux on x64 or arm64'],
+  [
+    'another CPU',
+    'uname',
+    'case $1 in -s) echo Linux;; *) echo armv7l;; esac',
+    '64-bit Linux on x64 or arm64',
+  ],
   ['an old glibc', 'getconf', 'case $1 in LONG_BIT) echo 64;; *) echo glibc 2.31;; esac', 'has 2.31'],
   ['musl', 'getconf', 'exit 1', 'another C library'],
 ])('the installer refuses %s before it changes anything', async (_name, program, script, reason) => {
@@ -68,7 +76,9 @@ test.each([
 });
 
 test('the hub installs on a machine with no Node', async () => {
-  const printed = await machine.run('! command -v node; first/install.sh hub --org acme --owner ann@example.com');
+  const printed = await machine.run(
+    '! command -v node; first/install.sh hub --org acme --owner ann@example.com',
+  );
   const token = /^ {2}(\S+)$/m.exec(printed)![1];
   client = `SERVICE_HUB_URL=http://127.0.0.1:7400 SERVICE_TOKEN=${token} SERVICE_MDNS=127.0.0.1 office-cache`;
   await machine.run(`${client} project create film; ${client} push work --project film`);
@@ -77,14 +87,18 @@ test('the hub installs on a machine with no Node', async () => {
 
 test('systemd and dotenv read the enrolled file alike', async () => {
   const path = join(root, 'root/seed.env');
-  const bySystemd = await machine.run('systemd-run --quiet --wait --pipe --property EnvironmentFile=/root/seed.env env');
+  const bySystemd = await machine.run(
+    'systemd-run --quiet --wait --pipe --property EnvironmentFile=/root/seed.env env',
+  );
   const settings = Object.entries(parse(readFileSync(path))).map((pair) => pair.join('='));
   expect(settings.length).toBeGreaterThanOrEqual(3);
   expect(bySystemd.split('\n')).toEqual(expect.arrayContaining(settings));
 });
 
 test("the installer refuses a bad seed.env, and a folder of someone else's files", async () => {
-  const badSeed = await machine.attempt('(cat seed.env; echo SERVICE_HEALTH_PORT=80800) > bad.env; first/install.sh cache --seed-file bad.env');
+  const badSeed = await machine.attempt(
+    '(cat seed.env; echo SERVICE_HEALTH_PORT=80800) > bad.env; first/install.sh cache --seed-file bad.env',
+  );
   expect(badSeed).toMatchObject({ exitCode: 2, stderr: expect.stringContaining('SERVICE_HEALTH_PORT') });
   const taken = await machine.attempt('first/install.sh cache --seed-file seed.env --data-dir /srv');
   expect(taken).toMatchObject({ exitCode: 2, stderr: expect.stringContaining('holds other files') });
@@ -107,10 +121,18 @@ test("status finds the unit's settings by itself", async () => {
   expect(stranger).toMatchObject({ exitCode: 1, stderr: expect.stringContaining('sudo') });
 });
 
-test.each(['office-cache', 'office-cache-hub'])('%s scores 2.0 or better, with nothing for systemd to warn of', async (unit) => {
-  expect(await machine.attempt(`systemd-analyze security --threshold=20 ${unit}`)).toMatchObject({ exitCode: 0 });
-  expect(await machine.attempt(`systemd-analyze verify ${unit}.service`)).toMatchObject({ exitCode: 0, stderr: '' });
-});
+test.each(['office-cache', 'office-cache-hub'])(
+  '%s scores 2.0 or better, with nothing for systemd to warn of',
+  async (unit) => {
+    expect(await machine.attempt(`systemd-analyze security --threshold=20 ${unit}`)).toMatchObject({
+      exitCode: 0,
+    });
+    expect(await machine.attempt(`systemd-analyze verify ${unit}.service`)).toMatchObject({
+      exitCode: 0,
+      stderr: '',
+    });
+  },
+);
 
 test('after an upgrade the cache is still warm', async () => {
   await release('second');
@@ -178,7 +200,9 @@ test('a volume in fstab that failed to mount starts the cache when it comes', as
 
 test('uninstalling keeps settings and data, and purging needs --yes', async () => {
   const leftovers = () =>
-    machine.run("find /opt /etc /usr/local/bin /var/lib /mnt/bulk -maxdepth 4 -name '*office?cache*' -prune | sort");
+    machine.run(
+      "find /opt /etc /usr/local/bin /var/lib /mnt/bulk -maxdepth 4 -name '*office?cache*' -prune | sort",
+    );
   await machine.run('/opt/office-cache/current/install.sh uninstall');
   expect((await leftovers()).split('\n')).toEqual(expect.arrayContaining(['/etc/office-cache', dataDir]));
   expect(await leftovers()).not.toMatch(/^\/(opt|usr)|\.service$/m);

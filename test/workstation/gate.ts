@@ -28,7 +28,7 @@ export async function startGate(hubUrl: string) {
     else void forward().then((answer) => answer.pipe(reply.writeHead(answer.statusCode!, answer.headers)));
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
-  onTestFinished(() => void server.close().closeAllConnections());
+  onTestFinished(() => server.close().closeAllConnections());
   return {
     url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
     seen,

@@ -70,7 +70,7 @@ async function readToEnd(stream: NativeStream, onData: (chunk: Uint8Array) => vo
     // The native thread fills the next chunk while this one is hashed.
     const next = stream.read(libraryReadBytes);
     onData(chunk);
-noteSpentBuffers(chunk.length);
+    noteSpentBuffers(chunk.length);
     chunk = await next;
   }
 }

@@ -115,6 +115,6 @@ export class Downloads {
     if (bytes === 0) return;
     this.bytesServed += bytes;
     this.#admission.served(bytes);
-noteSpentBuffers(bytes);
+    noteSpentBuffers(bytes);
   }
 }
