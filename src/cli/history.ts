@@ -1,1 +1,181 @@
-export function define(): void {}
+import type { Command } from 'commander';
+import { formatBytes, formatCount } from '../base/format.ts';
+import * as endpoints from '../protocol/api/history.ts';
+import { getRetention, setUserRetention } from '../protocol/api/retention.ts';
+import { describeCounts, describeOutcome } from '../protocol/job-words.ts';
+import { finishWork, noWaitOption } from './follow-job.ts';
+import { inProject, parseCount, projectCommand, readPages } from './in-project.ts';
+import { confirm, printResult, table } from './output.ts';
+import { signedInHub } from './signed-in.ts';
+
+export function define(history: Command): void {
+  defineLists(history);
+  defineNames(history);
+  defineUndoing(history);
+  defineRetention(history);
+}
+
+const asSequence = (after: string | undefined): number | undefined =>
+  after === undefined ? undefined : Number(after);
+const authorOf = ({ user, device }: endpoints.Commit): string => (device ? `${user} (${device})` : user);
+const sizeOf = ({ kind, size }: endpoints.Version): string => (kind === 'file' ? formatBytes(size) : kind);
+
+function defineLists(history: Command): void {
+  projectCommand(history, 'list', 'List commits, newest first')
+    .option('--named', 'only those with a name')
+    .option('--limit <count>', 'the most to list', parseCount, 100)
+    .action(async ({ named, limit }: { named?: boolean; limit: number }, command: Command) => {
+      const { hub, params } = await inProject(command);
+      const read = (after?: string) =>
+        hub.call(endpoints.listCommits, { params, query: { named, after: asSequence(after) } });
+      printResult(command, await readPages(read, limit), (commits) =>
+        table(
+          commits,
+          {
+            COMMIT: (commit) => commit.sequence,
+            WHEN: (commit) => commit.createdAt,
+            BY: authorOf,
+            KIND: (commit) => commit.operation,
+            CHANGES: describeCounts,
+            NAME: (commit) => commit.name,
+          },
+          'No commits.',
+        ),
+      );
+    });
+
+  projectCommand(history, 'show <commit>', 'List what a commit changed').action(
+    async (commit: string, _options: object, command: Command) => {
+      const { hub, params } = await inProject(command);
+      const read = (after?: string) =>
+        hub.call(endpoints.listCommitVersions, { params: { ...params, commit }, query: { after } });
+      printResult(command, await readPages(read), (versions) =>
+        table(versions, { PATH: (version) => version.path, SIZE: sizeOf }, 'None of its versions are kept.'),
+      );
+    },
+  );
+
+  projectCommand(history, 'versions <path>', "List a file's versions, newest first").action(
+    async (path: string, _options: object, command: Command) => {
+      const { hub, params } = await inProject(command);
+      const read = (after?: string) =>
+        hub.call(endpoints.listVersions, { params, query: { path, after: asSequence(after) } });
+      printResult(command, await readPages(read), (versions) =>
+        table(
+          versions,
+          {
+            VERSION: ({ commit }) => commit.sequence,
+            WHEN: ({ commit }) => commit.createdAt,
+            BY: ({ commit }) => authorOf(commit),
+            KIND: ({ commit }) => commit.operation,
+            SIZE: sizeOf,
+            NAME: ({ commit }) => commit.name,
+          },
+          'No versions.',
+        ),
+      );
+    },
+  );
+}
+
+function defineNames(history: Command): void {
+  projectCommand(history, 'name <commit> <name>', 'Name a commit, which keeps its files for good').action(
+    async (commit: string, name: string, _options: object, command: Command) => {
+      const { hub, params } = await inProject(command);
+      const named = await hub.call(endpoints.nameCommit, { params: { ...params, commit }, body: { name } });
+      printResult(
+        command,
+        named,
+        ({ changed, sequence }) =>
+          `Commit ${sequence} ${changed ? 'is now' : 'was already'} named "${name}".`,
+      );
+    },
+  );
+
+  projectCommand(history, 'unname <commit>', "Take a commit's name away (admins)").action(
+    async (commit: string, _options: object, command: Command) => {
+      const { hub, params } = await inProject(command);
+      await confirm(command, `Take the name from commit ${commit}, so that its versions may expire`);
+      const unnamed = await hub.call(endpoints.nameCommit, {
+        params: { ...params, commit },
+        body: { name: null },
+      });
+      printResult(
+        command,
+        unnamed,
+        ({ changed, sequence }) => `Commit ${sequence} ${changed ? 'now has' : 'already had'} no name.`,
+      );
+    },
+  );
+}
+
+function defineUndoing(history: Command): void {
+  projectCommand(history, 'restore <path>', 'Make an earlier version of a file the current one')
+    .argument('<version>', 'its number, from history versions', parseCount)
+    .action(async (path: string, version: number, _options: object, command: Command) => {
+      const { hub, params } = await inProject(command);
+      printResult(
+        command,
+        await hub.call(endpoints.restoreVersion, { params, body: { path, version } }),
+        ({ changed, sequence }) =>
+          changed
+            ? `Restored version ${version} of "${path}" as version ${sequence}.`
+            : `"${path}" already has the content of version ${version}.`,
+      );
+    });
+
+  projectCommand(
+    history,
+    'revert <commit> [path]',
+    'Put the project, or a path in it, back as it was at a commit',
+  )
+    .option(...noWaitOption)
+    .action(async (to: string, path: string | undefined, _options: object, command: Command) => {
+      const { hub, params } = await inProject(command);
+      await confirm(
+        command,
+        `Put ${path ? `"${path}"` : 'all'} of ${params.project} back as it was at commit ${to}, for everyone`,
+      );
+      await finishWork(
+        command,
+        hub,
+        await hub.call(endpoints.revert, { params, body: { to, path } }),
+        (outcome) => describeOutcome('revert', outcome),
+      );
+    });
+}
+
+function defineRetention(history: Command): void {
+  history
+    .command('retention')
+    .description('Show the retention window, and who has their own')
+    .action(async (_options: object, command: Command) => {
+      printResult(command, await (await signedInHub()).call(getRetention), ({ days, overrides }) => [
+        `The organization's window is ${formatCount(days, 'day')}.`,
+        ...table(
+          overrides,
+          { PERSON: (override) => override.email, DAYS: (override) => override.days },
+          'No personal windows.',
+        ),
+      ]);
+    });
+
+  history
+    .command('set-retention <email>')
+    .description('Give a person their own window for history and trash (owners)')
+    .argument('<days>', '1 to 3650, or "default" for that of the organization', (text) =>
+      text === 'default' ? text : parseCount(text),
+    )
+    .action(async (user: string, typed: number | 'default', _options: object, command: Command) => {
+      const days = typed === 'default' ? null : typed;
+      const outcome = await (
+        await signedInHub()
+      ).call(setUserRetention, { params: { user }, body: { days } });
+      printResult(
+        command,
+        { ...outcome, days },
+        ({ changed }) =>
+          `The window of ${user} ${changed ? 'is now' : 'was already'} ${days === null ? "the organization's" : formatCount(days, 'day')}.`,
+      );
+    });
+}

@@ -4,6 +4,7 @@ import { defineInit } from './hub/init.ts';
 import { defineLinks } from './hub/links.ts';
 import { defineOrg } from './hub/org.ts';
 import { defineRun } from './hub/run.ts';
+import { defineVerify } from './hub/verify.ts';
 
 export function define(command: Command): void {
   defineInit(command);
@@ -11,4 +12,5 @@ export function define(command: Command): void {
   defineLinks(command);
   defineOrg(command);
   defineBackup(command);
+  defineVerify(command);
 }

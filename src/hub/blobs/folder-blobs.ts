@@ -1,4 +1,4 @@
-import { mkdir, open, opendir, rm, stat } from 'node:fs/promises';
+import { mkdir, open, opendir, rm, stat, statfs } from 'node:fs/promises';
 import { dirname, join, relative, sep } from 'node:path';
 import { systemCode } from '../../base/errors.ts';
 import { syncFolder, writeDurably } from '../../base/files.ts';
@@ -6,6 +6,15 @@ import type { BlobInfo, BlobStore } from './blob-store.ts';
 
 function unlessMissing(error: unknown): undefined {
   if (systemCode(error) !== 'ENOENT') throw error;
+}
+
+const maxReserveBytes = 256 * 1024 * 1024;
+
+/** Leaves a tenth of a small disk, and a fixed amount of a large one, so that the database beside it keeps working. */
+async function requireFreeSpace(folder: string, bytes: number): Promise<void> {
+  const { bsize, blocks, bavail } = await statfs(folder);
+  if (bavail * bsize - bytes >= Math.min((blocks * bsize) / 10, maxReserveBytes) || blocks === 0) return;
+  throw Object.assign(new Error(`The disk of ${folder} is full.`), { code: 'ENOSPC' });
 }
 
 /** One file for each blob. */
@@ -19,7 +28,9 @@ export class FolderBlobs implements BlobStore {
   async put(key: string, parts: readonly Uint8Array[]): Promise<void> {
     const path = join(this.#root, key);
     const firstMade = await mkdir(dirname(path), { recursive: true, mode: 0o700 });
-    await writeDurably(path, Buffer.concat(parts));
+    const data = Buffer.concat(parts);
+    await requireFreeSpace(dirname(path), data.length);
+    await writeDurably(path, data);
     for (let made = dirname(path); firstMade && made.length >= firstMade.length; made = dirname(made)) {
       await syncFolder(dirname(made));
     }

@@ -1,6 +1,7 @@
 import type { Capability } from '../core/capability.ts';
+import { pages } from './pages.tsx';
 import { storageQuota } from './quota.ts';
 import { routes } from './routes.ts';
 import { migrations } from './tables.ts';
 
-export const files: Capability = { migrations, routes, orgSettings: [storageQuota] };
+export const files: Capability = { migrations, routes, pages, orgSettings: [storageQuota] };

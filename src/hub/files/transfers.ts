@@ -16,20 +16,20 @@ export function admitUpload(context: Context): Promise<Disposable> {
   return uploadMemory.take(Math.min(Number(context.req.header('content-length')) || Infinity, maxBatchBytes));
 }
 
-/** A reply that reads `chunks` only as fast as the caller takes them. A failure midway cuts the connection. */
-export async function streamReply(
+/** A reply's body that reads `chunks` only as fast as the caller takes them. A failure midway cuts the connection. */
+export async function streamBody(
   hub: Hub,
   context: Context,
   chunks: AsyncGenerator<Buffer>,
-  { headers, chunkBytes = maxRunBytes }: { headers: Record<string, string>; chunkBytes?: number },
-): Promise<Response> {
+  chunkBytes = maxRunBytes,
+): Promise<ReadableStream<Uint8Array>> {
   const { outgoing } = context.env as HttpBindings;
   const memory = await downloadMemory.take(chunkBytes);
   finished(outgoing, () => memory[Symbol.dispose]());
 
   // Read before the status is sent, so that storage which is away gives a refusal.
   const first = await chunks.next();
-  const body = new ReadableStream<Uint8Array>(
+  return new ReadableStream<Uint8Array>(
     {
       start: (controller) => (first.done ? controller.close() : controller.enqueue(first.value)),
       async pull(controller) {
@@ -45,19 +45,17 @@ export async function streamReply(
     },
     { highWaterMark: 0 },
   );
-  return new Response(body, { headers });
 }
 
 /** The reply to a download of blocks. The caller has checked that the project may be read. */
-export function blocksReply(
+export async function blocksReply(
   hub: Hub,
   context: Context,
   projectId: string,
   ids: readonly BlockId[],
 ): Promise<Response> {
   const distinct = requireBatchOfIds(ids);
-  return streamReply(hub, context, streamRecords(hub, projectId, distinct), {
-    headers: { 'content-type': blockBatchType },
-    chunkBytes: Math.min(maxRunBytes, distinct.length * maxBlockBytes),
-  });
+  const chunkBytes = Math.min(maxRunBytes, distinct.length * maxBlockBytes);
+  const body = await streamBody(hub, context, streamRecords(hub, projectId, distinct), chunkBytes);
+  return new Response(body, { headers: { 'content-type': blockBatchType } });
 }

@@ -3,10 +3,11 @@ import { Refusal } from '../../protocol/refusal.ts';
 import type { Actor } from '../accounts/actor.ts';
 import { requireProject } from '../accounts/project-access.ts';
 import type { Hub } from '../core/hub.ts';
+import { download } from '../dashboard/view.ts';
 import { readContent } from '../files/read-content.ts';
 import { readEntries } from '../files/entries.ts';
 import { findFolder } from '../files/folders.ts';
-import { streamReply } from '../files/transfers.ts';
+import { streamBody } from '../files/transfers.ts';
 import { noSuchPath } from './browse.ts';
 import { requireVersion } from './versions.ts';
 
@@ -27,17 +28,9 @@ export async function downloadFile(
     if (!entry && !(await findFolder(hub.db, project.id, path))) throw noSuchPath(project.name, path);
     throw new Refusal('not_a_file', `"${path}" is a folder. Fetch it with office-cache pull.`);
   }
-  const name = encodeURIComponent(path.slice(path.lastIndexOf('/') + 1)).replace(
-    /['()*]/g,
-    (character) => `%${character.charCodeAt(0).toString(16)}`,
-  );
-  return streamReply(hub, context, readContent(hub, project.id, entry.content), {
-    headers: {
-      'content-type': 'application/octet-stream',
-      'content-length': String(entry.content.size),
-      'content-disposition': `attachment; filename*=UTF-8''${name}`,
-      'x-content-type-options': 'nosniff',
-      'cache-control': 'private, no-store',
-    },
-  });
+  const name = path.slice(path.lastIndexOf('/') + 1);
+  const body = await streamBody(hub, context, readContent(hub, project.id, entry.content));
+  const reply = download(name, 'application/octet-stream', body);
+  reply.headers.set('content-length', String(entry.content.size));
+  return reply;
 }

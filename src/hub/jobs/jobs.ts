@@ -3,6 +3,7 @@ import type { Job } from '../../protocol/api/jobs.ts';
 import { Refusal } from '../../protocol/refusal.ts';
 import { hasRole, type Actor } from '../accounts/actor.ts';
 import { recordEvent } from '../activity/record.ts';
+import { cancelWarming, listWarmingJobs } from '../caches/warming-jobs.ts';
 import { changeOrg, type Hub } from '../core/hub.ts';
 import type { Db, Tables } from '../db/database.ts';
 import { jobKinds } from './kinds.ts';
@@ -32,39 +33,43 @@ function visibleJobs(db: Db, actor: Actor) {
   return hasRole(actor.role, 'admin') ? jobs : jobs.where('user_id', '=', actor.userId);
 }
 
-function noSuchJob(id: string): Refusal {
-  return new Refusal('not_found', `You have no job "${id}". See office-cache op list.`);
-}
-
 export async function listJobs(hub: Hub, actor: Actor): Promise<Job[]> {
   const rows = await visibleJobs(hub.db, actor).orderBy('created_at', 'desc').limit(maxListed).execute();
-  return rows.map(describeJob);
+  const jobs = [...rows.map(describeJob), ...(await listWarmingJobs(hub, actor))];
+  return jobs.sort((a, b) => b.createdAt.localeCompare(a.createdAt));
 }
 
 export async function getJob(hub: Hub, actor: Actor, id: string): Promise<Job> {
   const row = await visibleJobs(hub.db, actor).where('id', '=', id).executeTakeFirst();
-  if (!row) throw noSuchJob(id);
-  return describeJob(row);
+  const job = row ? describeJob(row) : (await listWarmingJobs(hub, actor)).find(({ jobId }) => jobId === id);
+  if (!job) throw new Refusal('not_found', `You have no job "${id}". See office-cache op list.`);
+  return job;
 }
 
 export async function cancelJob(hub: Hub, actor: Actor, id: string): Promise<Job & { changed: boolean }> {
-  const changed = await changeOrg(hub, actor.orgId, async (tx) => {
-    const job = await visibleJobs(tx, actor).where('id', '=', id).executeTakeFirst();
-    if (!job) throw noSuchJob(id);
-    if (job.state === 'canceled') return false;
-    requireCancellable(
-      describeJob(job),
-      jobKinds.some(({ name, stages }) => name === job.kind && stages),
-    );
-    await tx
-      .updateTable('jobs')
-      .set({ state: 'canceled', finished_at: hub.clock.now() })
-      .where('id', '=', id)
-      .execute();
-    await recordEvent(hub, tx, actor, { kind: 'job.canceled', summary: `Canceled the job: ${job.summary}` });
-    return true;
-  });
-  return { ...(await getJob(hub, actor, id)), changed };
+  const job = await getJob(hub, actor, id);
+  if (job.state === 'canceled') return { ...job, changed: false };
+  if (job.kind === 'warm') {
+    requireCancellable(job, true);
+    await cancelWarming(hub, actor, id);
+  } else {
+    await changeOrg(hub, actor.orgId, (tx) => cancelStaging(hub, tx, actor, id));
+  }
+  return { ...(await getJob(hub, actor, id)), changed: true };
+}
+
+async function cancelStaging(hub: Hub, tx: Db, actor: Actor, id: string): Promise<void> {
+  const job = describeJob(await visibleJobs(tx, actor).where('id', '=', id).executeTakeFirstOrThrow());
+  requireCancellable(
+    job,
+    jobKinds.some(({ name, stages }) => name === job.kind && stages),
+  );
+  await tx
+    .updateTable('jobs')
+    .set({ state: 'canceled', finished_at: hub.clock.now() })
+    .where('id', '=', id)
+    .execute();
+  await recordEvent(hub, tx, actor, { kind: 'job.canceled', summary: `Canceled the job: ${job.summary}` });
 }
 
 function requireCancellable({ jobId, kind, state, cancellable }: Job, kindCanBeCanceled: boolean): void {
@@ -72,5 +77,5 @@ function requireCancellable({ jobId, kind, state, cancellable }: Job, kindCanBeC
   const follow = state === 'running' ? `It goes on: see office-cache op wait ${jobId}.` : `It has ${state}.`;
   throw kindCanBeCanceled
     ? new Refusal('too_late', `It is too late to cancel this ${kind} job. ${follow}`)
-    : new Refusal('not_cancellable', `A ${kind} job cannot be canceled. ${follow}`);
+    : new Refusal('not_cancellable', `This ${kind} job cannot be canceled. ${follow}`);
 }

@@ -5,6 +5,7 @@ import { changeOrg, type Hub } from '../core/hub.ts';
 import type { Tables } from '../db/database.ts';
 import { allPacks, blocksOfPack, listPackBlobs, tierOf } from '../files/packs.ts';
 import { rowsPerStatement } from '../files/state.ts';
+import { orderDrops } from '../revocation/drops.ts';
 import { markBlocks, type Marks } from './marks.ts';
 import { repack } from './repack.ts';
 
@@ -76,6 +77,12 @@ async function removeBlocks(hub: Hub, project: Project, ids: BlockId[], cutoff: 
         .where('kept_at', '<', cutoff)
         .returning('id')
         .execute();
+      await orderDrops(
+        hub,
+        tx,
+        project,
+        removed.map(({ id }) => id),
+      );
       return removed.length;
     });
   }

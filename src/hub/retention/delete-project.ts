@@ -11,6 +11,7 @@ import { listPackBlobs } from '../files/packs.ts';
 import { rowsPerStatement } from '../files/state.ts';
 import type { JobKind } from '../jobs/kind.ts';
 import { startWork } from '../jobs/start.ts';
+import { startSweep } from '../revocation/start-sweep.ts';
 import { cleanupChoreName } from './schedule.ts';
 
 /** The tables that hold a project's data, each with the column that follows the project in an index. */
@@ -54,6 +55,7 @@ export async function deleteProject(hub: Hub, actor: Actor, projectRef: string):
   const outcome = await startWork(hub, actor, async (tx) => {
     const project = await requireProject(tx, actor, projectRef, 'write');
     const { id, name } = project;
+    await startSweep(hub, tx, actor, { kind: 'project', projectId: id });
     await tx
       .updateTable('projects')
       .set({ deleted_at: hub.clock.now(), cleanup_due_at: 0 })

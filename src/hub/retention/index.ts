@@ -5,6 +5,9 @@ import { cleanUpProjects } from './cleanup.ts';
 import { deleteProject } from './delete-project.ts';
 import { getMetadata } from './metadata.ts';
 import { getRetention, setUserRetention } from './overrides.ts';
+import { metadataPage } from './pages/metadata.tsx';
+import { overridePages } from './pages/overrides.tsx';
+import { settingsPages } from './pages/project-settings.tsx';
 import { keepFullHistoryByDefault, retentionDays } from './settings.ts';
 import { migrations } from './tables.ts';
 
@@ -12,6 +15,11 @@ export const retention: Capability = {
   migrations,
   orgSettings: [retentionDays, keepFullHistoryByDefault],
   chores: [cleanUpProjects],
+  pages(pages) {
+    metadataPage(pages);
+    settingsPages(pages);
+    overridePages(pages);
+  },
   routes(api) {
     api.signedIn(endpoints.getRetention, ({ hub, caller }) => getRetention(hub, caller));
     api.signedIn(endpoints.setUserRetention, ({ hub, caller, params, body }) =>

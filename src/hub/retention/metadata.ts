@@ -6,6 +6,7 @@ import type { Hub } from '../core/hub.ts';
 import type { Tables } from '../db/database.ts';
 import { versionLimit } from '../files/limits.ts';
 import { readQuota } from '../files/quota.ts';
+import { pendingRevocations } from '../revocation/sweep-view.ts';
 
 function describeCleanup(row: Tables['cleanups']): Cleanup {
   return {
@@ -56,5 +57,13 @@ export async function getMetadata(hub: Hub, actor: Actor, projectRef: string): P
     coldBytes: cold?.bytes ?? 0,
     quota,
     lastCleanup: cleanup ? describeCleanup(cleanup) : null,
+    pendingRevocations: (await pendingRevocations(hub, project)).map(
+      ({ id, subject, startedAt, outstandingCount }) => ({
+        sweepId: id,
+        subject,
+        startedAt,
+        devices: outstandingCount,
+      }),
+    ),
   };
 }

@@ -55,6 +55,10 @@ const metadataSchema = z.object({
   /** For the whole organization. */
   quota: z.object({ usedBytes: countSchema, quotaBytes: countSchema.nullable() }),
   lastCleanup: cleanupSchema.nullable(),
+  /** Those that cover the project, each with the number of devices that it has yet to reach. */
+  pendingRevocations: z.array(
+    z.object({ sweepId: idSchema, subject: z.string(), startedAt: isoTimeSchema, devices: countSchema }),
+  ),
 });
 export type Metadata = z.infer<typeof metadataSchema>;
 

@@ -1,0 +1,80 @@
+import type { Command } from 'commander';
+import { minuteMs, secondMs, systemClock } from '../base/clock.ts';
+import type { HubClient } from '../hub-client/hub-client.ts';
+import { getJob, type Job, type JobOutcome, type JobState } from '../protocol/api/jobs.ts';
+import { describeProgress } from '../protocol/job-words.ts';
+import { isRefusal } from '../protocol/refusal.ts';
+import { note, printResult } from './output.ts';
+
+const exitCodes: Record<JobState, number> = { succeeded: 0, failed: 1, canceled: 2, running: 3 };
+const lookEveryMs = 250;
+/** A job outlives a restart of the hub, and so does the wait for it. */
+const longestOutageMs = 2 * minuteMs;
+
+export const noWaitOption = ['--no-wait', 'if it becomes a job, print its id and exit with 3'] as const;
+
+const howToFollow = (jobId: string): string => `Follow it with: office-cache op wait ${jobId}`;
+
+/** Prints a job as it stands, and sets the exit code of its state. */
+export function printJob(command: Command, job: Job, whenSucceeded?: string): void {
+  process.exitCode = exitCodes[job.state];
+  printResult(command, job, () => {
+    if (job.state === 'succeeded' && whenSucceeded) return whenSucceeded;
+    const left = job.skipped > 0 ? `, ${job.skipped} left alone` : '';
+    return [
+      `${job.jobId} ${job.state}, ${describeProgress(job)}${left}: ${job.summary}`,
+      ...(job.reason ? [job.reason] : []),
+      ...(job.state === 'running' ? [howToFollow(job.jobId)] : []),
+    ];
+  });
+}
+
+/** Gives the job once it has ended, or as it stands at Ctrl-C, which leaves it running. */
+export async function followJob(hub: HubClient, jobId: string): Promise<Job> {
+  const interrupted = new AbortController();
+  const { signal } = interrupted;
+  const interrupt = (): void => interrupted.abort();
+  process.once('SIGINT', interrupt);
+  const params = { job: jobId };
+  try {
+    let job = await hub.call(getJob, { params });
+    if (job.state === 'running') note(`Waiting for ${jobId}. Ctrl-C leaves it running.`);
+    let heardAt = systemClock.monotonic();
+    for (let looks = 1; job.state === 'running' && !signal.aborted; looks += 1) {
+      if (process.stderr.isTTY) process.stderr.write(`\r\x1b[K${describeProgress(job)}`);
+      await systemClock.sleep(looks < 40 ? lookEveryMs : secondMs, signal);
+      try {
+        job = await hub.call(getJob, { params, signal, attempts: 1 });
+        heardAt = systemClock.monotonic();
+      } catch (error) {
+        const isBriefOutage =
+          isRefusal(error) && error.transient && systemClock.monotonic() - heardAt < longestOutageMs;
+        if (!signal.aborted && !isBriefOutage) throw error;
+      }
+    }
+    return job;
+  } finally {
+    process.off('SIGINT', interrupt);
+    if (process.stderr.isTTY) process.stderr.write('\r\x1b[K');
+  }
+}
+
+/** Prints the outcome of a request that may have become a job, waiting for that unless `--no-wait` was given. */
+export async function finishWork(
+  command: Command,
+  hub: HubClient,
+  outcome: JobOutcome,
+  describe: (outcome: JobOutcome) => string,
+): Promise<void> {
+  const { jobId } = outcome;
+  if (!jobId) return printResult(command, { state: 'succeeded', ...outcome }, describe);
+  if (command.opts().wait === false) {
+    process.exitCode = exitCodes.running;
+    return printResult(command, { state: 'running', ...outcome }, () => [
+      `${jobId} running`,
+      howToFollow(jobId),
+    ]);
+  }
+  const job = await followJob(hub, jobId);
+  printJob(command, job, describe(job));
+}

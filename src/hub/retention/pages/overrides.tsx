@@ -1,0 +1,83 @@
+import { z } from 'zod';
+import { formatCount } from '../../../base/format.ts';
+import { maxRetentionDays } from '../../../protocol/api/retention.ts';
+import { textSchema } from '../../../protocol/fields.ts';
+import { Button, Card, Dialog, Empty, Field, Form, Table } from '../../dashboard/components/index.ts';
+import type { Pages } from '../../dashboard/pages.ts';
+import { getRetention, setUserRetention } from '../overrides.ts';
+import { retentionDays } from '../settings.ts';
+
+export function overridePages(pages: Pages): void {
+  pages.nav({
+    section: 'Settings',
+    order: 60,
+    label: 'Retention',
+    icon: 'trash',
+    path: '/app/retention',
+    role: 'owner',
+  });
+
+  pages.get({ path: '/app/retention', role: 'owner' }, async ({ hub, actor }) => {
+    const { days, overrides } = await getRetention(hub, actor);
+    return {
+      title: 'Retention',
+      lead: `The organization's window is ${formatCount(days, 'day')}. Change it under Settings → Organization.`,
+      actions: (
+        <Dialog
+          action="/app/retention"
+          label="Set a person's window"
+          title="Set a person's window"
+          submit="Save"
+          tone="primary"
+          icon="plus"
+        >
+          <Field name="user" label="E-mail" type="email" required />
+          <Field
+            name="days"
+            label="Days"
+            type="number"
+            min={1}
+            max={maxRetentionDays}
+            required
+            hint="A shorter window applies at once."
+          />
+        </Dialog>
+      ),
+      body: (
+        <Card
+          title="People with their own window"
+          lead="It covers the versions that they saved and the files that they deleted, but not their activity."
+        >
+          <Table
+            rows={overrides}
+            columns={[
+              { label: 'Person', cell: ({ email }) => email },
+              { label: 'Window', cell: (override) => formatCount(override.days, 'day') },
+              {
+                label: 'Actions',
+                kind: 'actions',
+                cell: ({ userId }) => (
+                  <Form action="/app/retention" values={{ user: userId }}>
+                    <Button small>Use the organization's</Button>
+                  </Form>
+                ),
+              },
+            ]}
+            empty={<Empty icon="people" title="Everyone follows the organization's window" />}
+          />
+        </Card>
+      ),
+    };
+  });
+  pages.post(
+    {
+      path: '/app/retention',
+      role: 'owner',
+      form: z.object({ user: textSchema(320), days: retentionDays.schema.optional() }),
+    },
+    async ({ hub, actor, form }) => {
+      await setUserRetention(hub, actor, form.user, form.days ?? null);
+      return { notice: 'Saved.' };
+    },
+  );
+}

@@ -1,0 +1,92 @@
+import { z } from 'zod';
+import { formatCount } from '../../../base/format.ts';
+import { nameSchema } from '../../../protocol/fields.ts';
+import { Refusal } from '../../../protocol/refusal.ts';
+import { readOrgSetting, switchSchema } from '../../accounts/org-settings.ts';
+import { requireProject } from '../../accounts/project-access.ts';
+import { Button, Card, Confirm, Field, Form } from '../../dashboard/components/index.ts';
+import type { Pages } from '../../dashboard/pages.ts';
+import { pathTo } from '../../dashboard/view.ts';
+import { HistoryChoice } from '../../files/pages.tsx';
+import { updateProject } from '../../files/project-settings.ts';
+import { deleteProject } from '../delete-project.ts';
+import { retentionDays } from '../settings.ts';
+
+const changesSchema = z.object({
+  name: nameSchema.optional(),
+  keepFullHistory: switchSchema.optional(),
+  archived: switchSchema.optional(),
+});
+
+export function settingsPages(pages: Pages): void {
+  pages.projectTab(
+    { slug: 'settings', label: 'Settings', order: 90, role: 'admin' },
+    async ({ hub, project }) => {
+      const action = pathTo`/app/projects/${project.id}/settings`;
+      const isArchived = project.archived_at !== null;
+      const days = await readOrgSetting(hub.db, project.org_id, retentionDays);
+      return (
+        <>
+          <Card
+            title="Name and history"
+            lead={`The retention window is ${formatCount(days, 'day')}. A change applies at once.`}
+          >
+            <Form action={action}>
+              <Field name="name" label="Name" value={project.name} required />
+              <HistoryChoice keepFullHistory={project.keep_full_history === 1} />
+              <div>
+                <Button tone="primary">Save</Button>
+              </div>
+            </Form>
+          </Card>
+          <Card
+            title={isArchived ? 'Archived' : 'Archive'}
+            lead="An archived project can be read, takes no changes, and nothing in it expires."
+            actions={
+              <Form action={action} values={{ archived: String(!isArchived) }}>
+                <Button>{isArchived ? 'Unarchive' : 'Archive'}</Button>
+              </Form>
+            }
+          />
+          <Card
+            title="Delete"
+            lead="Destroys every file and version at the hub and in the caches. Workstations keep their folders."
+            actions={
+              <Confirm
+                tone="danger"
+                label="Delete project"
+                title={`Delete ${project.name}?`}
+                action={pathTo`/app/projects/${project.id}/delete-project`}
+              >
+                <p>This cannot be undone.</p>
+                <Field name="confirmation" label="Type the project's name" required />
+              </Confirm>
+            }
+          />
+        </>
+      );
+    },
+  );
+
+  pages.post(
+    { path: '/app/projects/:project/settings', role: 'admin', form: changesSchema },
+    async ({ hub, actor, params, form }) => {
+      const { changed } = await updateProject(hub, actor, params.project, form);
+      return { notice: changed ? 'Saved.' : 'Nothing was changed.' };
+    },
+  );
+  pages.post(
+    {
+      path: '/app/projects/:project/delete-project',
+      role: 'admin',
+      form: z.object({ confirmation: nameSchema }),
+    },
+    async ({ hub, actor, params, form }) => {
+      const { id, name } = await requireProject(hub.db, actor, params.project, 'write');
+      if (form.confirmation !== name)
+        throw new Refusal('invalid_request', `To delete the project, type its name: ${name}`);
+      await deleteProject(hub, actor, id);
+      return { to: '/app/projects', notice: `Deleted the project ${name}.` };
+    },
+  );
+}
