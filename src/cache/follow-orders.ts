@@ -11,12 +11,12 @@ import { signedOrders, type Orders } from '../protocol/orders.ts';
 import { isRefusal, Refusal } from '../protocol/refusal.ts';
 import { verify } from '../protocol/signed.ts';
 import type { DataFolder } from '../store/index.ts';
-import type { FaultLog } from './fault-log.ts';
+import type { FaultLog } from '../engine/fault-log.ts';
 import type { HubLink } from './hub-link.ts';
 import { endsWithin } from './patience.ts';
 import type { Revocations } from './revocations.ts';
 import { Saved } from './saved.ts';
-import { Wakeup } from './wakeup.ts';
+import { Wakeup } from '../base/wakeup.ts';
 
 interface OrderFollowerParts {
   client: HubClient;

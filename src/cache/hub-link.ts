@@ -4,9 +4,9 @@ import { systemClock, type Clock } from '../base/clock.ts';
 import { messageOf } from '../base/errors.ts';
 import { announceEveryMs, type AnnounceReply } from '../protocol/announce.ts';
 import { isRefusal, Refusal } from '../protocol/refusal.ts';
-import type { FaultLog } from './fault-log.ts';
+import type { FaultLog } from '../engine/fault-log.ts';
 import { endsWithin } from './patience.ts';
-import { Wakeup } from './wakeup.ts';
+import { Wakeup } from '../base/wakeup.ts';
 
 export const linkStates = ['connecting', 'online', 'awaiting_approval', 'unreachable', 'refused'] as const;
 export type LinkState = (typeof linkStates)[number];

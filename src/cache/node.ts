@@ -14,7 +14,7 @@ import { withinHours } from '../settings/hours.ts';
 import { openBlockStore, type BlockStore, type DataFolder } from '../store/index.ts';
 import { Announcer } from './announcer.ts';
 import { Bookkeeper } from './bookkeeper.ts';
-import { FaultLog } from './fault-log.ts';
+import { FaultLog } from '../engine/fault-log.ts';
 import { OrderFollower } from './follow-orders.ts';
 import { Gate } from './gate.ts';
 import { fetchListingPage, fetchProjectKey } from './hub-calls.ts';

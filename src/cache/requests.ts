@@ -4,7 +4,7 @@ import type { MdnsStatus } from '../lan/discovery/publish.ts';
 import type { LanPeer } from '../lan/server/server.ts';
 import type { PinReport } from '../protocol/announce.ts';
 import type { BlockStore } from '../store/index.ts';
-import type { RecentError } from './fault-log.ts';
+import type { RecentError } from '../engine/fault-log.ts';
 import type { LinkState } from './hub-link.ts';
 import type { WarmingLimits } from './warming/pacer.ts';
 

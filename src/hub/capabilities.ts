@@ -14,6 +14,7 @@ import { org } from './org/index.ts';
 import { quarantine } from './quarantine/index.ts';
 import { retention } from './retention/index.ts';
 import { revocation } from './revocation/index.ts';
+import { uploads } from './uploads/index.ts';
 import { webhooks } from './webhooks/index.ts';
 import type { Capability } from './core/capability.ts';
 
@@ -24,6 +25,7 @@ const parts: readonly Capability[] = [
   activity,
   webhooks,
   files,
+  uploads,
   history,
   jobs,
   retention,

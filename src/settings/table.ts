@@ -70,6 +70,11 @@ const table = {
     kind: 'path',
     meaning: "One folder in place of the user's config and cache folders.",
   },
+  SERVICE_PACK_AND_GO_POLICY: {
+    for: ['client'],
+    default: 'allowed',
+    meaning: 'Offline reservations: allowed or disabled. All else means disabled.',
+  },
   SERVICE_DATABASE_URL: {
     for: ['hub'],
     kind: 'secret',

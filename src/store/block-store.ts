@@ -20,7 +20,7 @@ import { digestIn, type Tally } from './segment-records.ts';
 import { SegmentSet } from './segment-set.ts';
 import type { HeldBlock, Segment } from './segment.ts';
 import { Space, type CacheSize } from './space.ts';
-import { Turns } from './turns.ts';
+import { Turns } from '../base/turns.ts';
 import { sparingWarnings, type Warn } from './warnings.ts';
 import { Writer } from './writer.ts';
 

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { readIfPresent, syncFolder, writeDurably } from '../base/files.ts';
 import { seal, unseal, type KeyOf } from './seal.ts';
 import type { Space } from './space.ts';
-import { Turns } from './turns.ts';
+import { Turns } from '../base/turns.ts';
 
 interface Parts {
   folder: string;

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { crc32 } from 'node:zlib';
 import { systemCode } from '../base/errors.ts';
 import { syncFolder } from '../base/files.ts';
-import { Turns } from './turns.ts';
+import { Turns } from '../base/turns.ts';
 
 export type StateEntry = { status: 'ok'; value: unknown } | { status: 'never_written' } | { status: 'lost' };
 

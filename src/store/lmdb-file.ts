@@ -3,7 +3,7 @@ import { open as openFile, rm, writeFile, type FileHandle } from 'node:fs/promis
 import { join } from 'node:path';
 import { open as openLmdb, type RootDatabase } from 'lmdb';
 import { messageOf } from '../base/errors.ts';
-import { Turns } from './turns.ts';
+import { Turns } from '../base/turns.ts';
 
 /** The file cannot be trusted, or was closed because it is being checked or removed. */
 export class FileUnusable extends Error {}

@@ -8,7 +8,7 @@ import type { Tier } from './segment-records.ts';
 import type { SegmentSet } from './segment-set.ts';
 import type { HeldBlock, Segment } from './segment.ts';
 import type { Space } from './space.ts';
-import type { Turns } from './turns.ts';
+import type { Turns } from '../base/turns.ts';
 
 interface Parts {
   segments: SegmentSet;

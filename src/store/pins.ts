@@ -7,7 +7,7 @@ import { diskCostOf, type Place } from './pack.ts';
 import type { SegmentSet } from './segment-set.ts';
 import type { HeldBlock, Segment } from './segment.ts';
 import type { Space } from './space.ts';
-import type { Turns } from './turns.ts';
+import type { Turns } from '../base/turns.ts';
 
 interface Parts {
   state: DurableState;

@@ -7,7 +7,7 @@ import type { PutQueue } from './put-queue.ts';
 import type { Tally } from './segment-records.ts';
 import type { SegmentSet } from './segment-set.ts';
 import type { HeldBlock, Segment } from './segment.ts';
-import type { Turns } from './turns.ts';
+import type { Turns } from '../base/turns.ts';
 
 interface Parts {
   segments: SegmentSet;

@@ -9,7 +9,7 @@ import { isSoundLmdbFile } from './lmdb-check.ts';
 import { FileUnusable, isStamped, LmdbFile } from './lmdb-file.ts';
 import type { Tier } from './segment-records.ts';
 import { RecordDamaged, Segment } from './segment.ts';
-import { Turns } from './turns.ts';
+import { Turns } from '../base/turns.ts';
 
 interface Parts {
   folder: string;

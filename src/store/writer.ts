@@ -9,7 +9,7 @@ import type { Pins } from './pins.ts';
 import { costOf, type PutQueue } from './put-queue.ts';
 import type { SegmentSet } from './segment-set.ts';
 import type { Space } from './space.ts';
-import type { Turns } from './turns.ts';
+import type { Turns } from '../base/turns.ts';
 import type { Warn } from './warnings.ts';
 
 interface Parts {

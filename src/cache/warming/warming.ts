@@ -10,7 +10,7 @@ import type { Signed } from '../../protocol/signed.ts';
 import type { DataFolder } from '../../store/index.ts';
 import type { ProjectKeys } from '../project-keys.ts';
 import { Saved } from '../saved.ts';
-import { Wakeup } from '../wakeup.ts';
+import { Wakeup } from '../../base/wakeup.ts';
 import { shareBudget } from './budget.ts';
 import { Listing, type ListingParts } from './listing.ts';
 import { PinJob, type PinJobParts } from './pin-job.ts';

@@ -40,12 +40,21 @@ export interface ListingSource {
   page(after: string | null): Promise<Signed | undefined>;
 }
 
+/** A cache that has taken the grant. `rttMs` is null if neither lane has timed a round trip. */
+export interface Peer {
+  name: string;
+  peerId: string;
+  lane: Lane;
+  rttMs: number | null;
+}
+
 /** The caches that one reader uses under one grant. There may be none. */
 export interface Office {
   /** Why blocks were left over, or will be. */
   readonly bypass: Bypass | undefined;
   /** The lane that has carried the most. */
   readonly lane: Lane | undefined;
+  readonly peers: Peer[];
   /** Delivers blocks in any order, and returns the wants that no cache met. Calls may overlap. */
   fetch<W extends Want>(wants: readonly W[], onBlock: OnBlock<W>, options?: FetchOptions<W>): Promise<W[]>;
   /** Gives each block to the cache that readers will ask for it. Returns the bytes taken, and never rejects. */
@@ -99,6 +108,14 @@ class FoundOffice implements Office {
     if (this.caches.length === 0) return undefined;
     const bytesOn = (lane: Lane): number => sum(this.caches.map((cache) => cache.bytesReceivedOn(lane)));
     return bytesOn('tls') > bytesOn('quic') ? 'tls' : 'quic';
+  }
+
+  get peers(): Peer[] {
+    return this.#approaches.flatMap(({ cache: { name, peerId }, result, rttMs }) =>
+      result && !result.link.end
+        ? { name, peerId, lane: result.link.wire.lane, rttMs: rttMs < Infinity ? rttMs : null }
+        : [],
+    );
   }
 
   async search(): Promise<void> {

@@ -1,4 +1,4 @@
-import type { Clock } from '../base/clock.ts';
+import type { Clock } from './clock.ts';
 
 /** Lets one loop sleep until it is wanted. A ring that comes while it is awake ends its next sleep at once. */
 export class Wakeup {

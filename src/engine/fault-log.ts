@@ -5,7 +5,7 @@ import { isRefusal } from '../protocol/refusal.ts';
 
 export interface RecentError {
   at: string;
-  /** What the cache was doing. */
+  /** What the engine was doing. */
   during: string;
   code: string;
   error: string;
