@@ -1,6 +1,15 @@
 import { createCipheriv, createHash, hash } from 'node:crypto';
-import { createReadStream } from 'node:fs';
+import {
+  createReadStream,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  realpathSync,
+  writeFileSync,
+} from 'node:fs';
 import { open, rm } from 'node:fs/promises';
+import { dirname, join, relative } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { runProcess } from './processes.ts';
 
@@ -29,4 +38,55 @@ export async function sha256Of(path: string) {
 export async function clearAway(...paths: string[]) {
   for (const path of paths) await rm(path, { recursive: true, force: true });
   await runProcess(['sync']);
+}
+
+/** Writes `count` files of noise named 0, 1, 2…, and their digests as JSON in `digestsFile`. */
+export function writeNumberedFiles(folder: string, count: number, bytesEach: number, digestsFile: string) {
+  const next = noise(folder);
+  mkdirSync(folder, { recursive: true });
+  const digests = Array.from({ length: count }, (_none, index) => {
+    const bytes = next(bytesEach);
+    writeFileSync(join(folder, String(index)), bytes);
+    return hash('sha256', bytes);
+  });
+  writeFileSync(digestsFile, JSON.stringify(digests));
+}
+
+/** Real files to copy: the installed packages, then Node's own files, then the system's shared data. */
+export function realFiles(count: number) {
+  const roots = {
+    packages: realpathSync(join(import.meta.dirname, '../../../node_modules')),
+    headers: join(process.execPath, '../../include'),
+    npm: join(process.execPath, '../../lib/node_modules'),
+    shared: '/usr/share',
+  };
+  const files: { from: string; path: string }[] = [];
+  for (const [name, root] of Object.entries(roots)) {
+    if (files.length >= count || !existsSync(root)) continue;
+    for (const entry of readdirSync(root, { recursive: true, withFileTypes: true })) {
+      const from = join(entry.parentPath, entry.name);
+      if (entry.isFile()) files.push({ from, path: join(name, relative(root, from)) });
+    }
+  }
+  if (files.length < count) throw new Error(`This machine has only ${files.length} files to copy.`);
+  return files.slice(0, count);
+}
+
+/** Copies files under `folder`, and gives their bytes. A `mark` at the start of each makes it differ from other copies. */
+export function copyFiles(files: { from: string; path: string }[], folder: string, mark = '') {
+  let bytes = 0;
+  for (const { from, path } of files) {
+    const content = Buffer.concat([Buffer.from(mark), readFileSync(from)]);
+    // In a large file only the first block would differ, so the mark recurs.
+    for (let at = 0; mark && at < content.length; at += 128 * 1024) content.write(mark, at);
+    mkdirSync(dirname(join(folder, path)), { recursive: true });
+    writeFileSync(join(folder, path), content);
+    bytes += content.length;
+  }
+  return bytes;
+}
+
+/** Throws unless the two folders hold the same files, apart from their own state. */
+export async function requireIdentical(one: string, other: string) {
+  await runProcess(['diff', '--recursive', '--brief', '--exclude=.office-cache', one, other]);
 }

@@ -79,6 +79,11 @@ export function rateOf(
   };
 }
 
+/** A run as a sample of its seconds. */
+export function durationOf(run: { seconds: number; peakBytes: number; serverPeakBytes?: number }): Sample {
+  return { value: run.seconds, clientPeakBytes: run.peakBytes, serverPeakBytes: run.serverPeakBytes };
+}
+
 const figure = (value?: number) =>
   value === undefined ? '' : value.toLocaleString('en-US', { maximumSignificantDigits: 3 });
 const megabytes = (bytes?: number) => figure(bytes && bytes / 1e6);

@@ -1,27 +1,28 @@
-import { writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { connect } from 'node:net';
 import { once } from 'node:events';
 import { join } from 'node:path';
 import type { Bench } from '../harness/bench.ts';
+import { makeCertificate } from '../harness/certificate.ts';
 import { runProcess, until, watchServer } from '../harness/processes.ts';
 
 const port = 8443;
+const mostOpenFiles = Math.min(
+  65_536,
+  Number(/open files\s+\d+\s+(\d+)/.exec(readFileSync('/proc/self/limits', 'utf8'))?.[1]),
+);
 
 /** nginx serving `root` over TLS 1.3, tuned for static files. The files of a set are named 0, 1, 2 and so on. */
 export async function startNginx(bench: Bench, root: string) {
   const home = bench.folder('nginx');
-  const certificate =
-    '-x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=bench -addext subjectAltName=IP:127.0.0.1';
-  await runProcess(['openssl', 'req', ...certificate.split(' '), '-keyout', 'key.pem', '-out', 'cert.pem'], {
-    cwd: home,
-  });
+  const { cert } = await makeCertificate(home, '127.0.0.1');
   writeFileSync(
     join(home, 'nginx.conf'),
-    `user root; daemon off; pid nginx.pid; worker_processes auto; worker_rlimit_nofile 65536;
+    `user root; daemon off; pid nginx.pid; worker_processes auto; worker_rlimit_nofile ${mostOpenFiles};
      events { worker_connections 1024; }
      http {
        access_log off; sendfile on; tcp_nopush on; tcp_nodelay on; keepalive_requests 10000000;
-       open_file_cache max=30000 inactive=1h; open_file_cache_valid 1h; output_buffers 2 256k;
+       open_file_cache max=${mostOpenFiles - 200} inactive=1h; open_file_cache_valid 1h; output_buffers 2 256k;
        server {
          listen 127.0.0.1:${port} ssl reuseport; root ${root};
          ssl_protocols TLSv1.3; ssl_conf_command Ciphersuites TLS_AES_128_GCM_SHA256;
@@ -41,7 +42,7 @@ export async function startNginx(bench: Bench, root: string) {
     /** Each file of the set once, by a Node client that checks its SHA-256 against the list in `digestsFile`. */
     async readAndHash(set: string, digestsFile: string, connections: number) {
       const client = join(import.meta.dirname, 'hashing-client.ts');
-      const args = [`${url}/${set}`, digestsFile, String(connections), join(home, 'cert.pem')];
+      const args = [`${url}/${set}`, digestsFile, String(connections), cert];
       const run = await watchServer(pid, () => runProcess([process.execPath, client, ...args]));
       return { ...run, ...JSON.parse(run.stdout) };
     },
