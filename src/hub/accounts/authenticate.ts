@@ -46,7 +46,7 @@ export async function authenticate(hub: Hub, token: string, deviceProof?: string
       : { ...credential, userId: row.user_id, name: row.user_name, email: row.email, role: row.role };
   if (deviceProof !== undefined) {
     actor.device = await provenDevice(row, token, deviceProof);
-    await admitDevice(hub.db, { ...actor, device: actor.device }, now);
+    await admitDevice(hub.db, actor, actor.device, now);
   }
   await recordUse(hub.db, row, now);
   return actor;
@@ -98,37 +98,35 @@ async function provenDevice(credential: Credential, token: string, proof: string
   return { peerId: opened.signer, label: opened.value.label };
 }
 
-/** Records that a device was seen, or refuses it if its key was revoked. */
-export async function admitDevice(
+/** What the hub knows of a device as used by this actor, if anything. Refuses one whose key was revoked. */
+export async function requireUnrevokedDevice(
   db: Db,
-  {
-    orgId,
-    userId,
-    credentialId,
-    device,
-  }: Pick<Actor, 'orgId' | 'userId' | 'credentialId'> & { device: Device },
-  now: number,
-): Promise<void> {
-  const key = { org_id: orgId, peer_id: device.peerId, user_id: userId };
+  { orgId, userId }: Actor,
+  peerId: string,
+): Promise<Tables['devices'] | undefined> {
   const known = await db
     .selectFrom('devices')
-    .select(['revoked_at', 'last_seen_at', 'credential_id'])
-    .where((row) => row.and(key))
+    .selectAll()
+    .where((row) => row.and({ org_id: orgId, peer_id: peerId, user_id: userId }))
     .executeTakeFirst();
-  if (known && known.revoked_at !== null) {
-    throw new Refusal(
-      'credential_invalid',
-      "This device's key was revoked. To sign in with a new one, run office-cache login --new-device-key.",
-      {
-        details: { deviceRevoked: true },
-      },
-    );
-  }
+  if (!known || known.revoked_at === null) return known;
+  throw new Refusal(
+    'credential_invalid',
+    "This device's key was revoked. To sign in with a new one, run office-cache login --new-device-key.",
+    { details: { deviceRevoked: true } },
+  );
+}
+
+/** Only a proved key is recorded, because revoking a recorded device orders that key's holder to purge. */
+async function admitDevice(db: Db, actor: Actor, device: Device, now: number): Promise<void> {
+  const { orgId, userId, credentialId } = actor;
+  const known = await requireUnrevokedDevice(db, actor, device.peerId);
   if (known?.credential_id === credentialId && now - known.last_seen_at < useGrainMs) return;
+
   const seen = { label: device.label, credential_id: credentialId, last_seen_at: now };
   await db
     .insertInto('devices')
-    .values({ ...key, ...seen, created_at: now })
+    .values({ org_id: orgId, peer_id: device.peerId, user_id: userId, ...seen, created_at: now })
     .onConflict((conflict) => conflict.columns(['org_id', 'peer_id', 'user_id']).doUpdateSet(seen))
     .execute();
 }

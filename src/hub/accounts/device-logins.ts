@@ -9,7 +9,7 @@ import { changeOrg, type Hub } from '../core/hub.ts';
 import type { Db, Tables } from '../db/database.ts';
 import { newId } from '../db/ids.ts';
 import { requireRole, type Actor } from './actor.ts';
-import { admitDevice, deviceSessionIdleMs } from './authenticate.ts';
+import { requireUnrevokedDevice, deviceSessionIdleMs } from './authenticate.ts';
 import { countTry, forgiveTry, networkOf } from './rate-limits.ts';
 import { hashSecret, mintSecret } from './secrets.ts';
 
@@ -92,7 +92,7 @@ async function decide(db: Db, login: DeviceLogin, state: 'approved' | 'denied'):
   if (!decided) throw noSuchCode();
 }
 
-/** Makes the token that the device holds into a session of the actor's, good only with that device's key. */
+/** Makes the token that the device holds into a session of the actor's, which gets grants only with that device's key. */
 export async function approveDeviceLogin(hub: Hub, actor: Actor, code: string): Promise<DeviceLogin> {
   const login = await findDeviceLogin(hub, actor, code);
   const device = { peerId: login.peer_id, label: login.label };
@@ -100,7 +100,7 @@ export async function approveDeviceLogin(hub: Hub, actor: Actor, code: string): 
   await changeOrg(hub, actor.orgId, async (tx) => {
     await decide(tx, login, 'approved');
     const id = newId('ses');
-    await admitDevice(tx, { ...actor, credentialId: id, device }, now);
+    await requireUnrevokedDevice(tx, actor, device.peerId);
     await tx
       .insertInto('credentials')
       .values({

@@ -148,6 +148,16 @@ export function approveNode(
   });
 }
 
+/** A revoked cache that is re-enrolled starts afresh, so the time between is no outage. */
+const neverAnnounced = {
+  peer_id: null,
+  bound_at: null,
+  approved_at: null,
+  last_announce_at: null,
+  announced_from: null,
+  report: null,
+};
+
 export function revokeNode(hub: Hub, actor: Actor, nameOrId: string): Promise<{ changed: boolean }> {
   requireRole(actor, 'admin');
   return changeOrg(hub, actor.orgId, async (tx) => {
@@ -157,9 +167,10 @@ export function revokeNode(hub: Hub, actor: Actor, nameOrId: string): Promise<{ 
     if (node.peer_id !== null) await startSweep(hub, tx, actor, { kind: 'cache', nodeId: node.id });
     await tx
       .updateTable('nodes')
-      .set({ revoked_at: hub.clock.now(), peer_id: null, bound_at: null, approved_at: null })
+      .set({ revoked_at: hub.clock.now(), ...neverAnnounced })
       .where('id', '=', node.id)
       .execute();
+    await tx.deleteFrom('outage_alerts').where('node_id', '=', node.id).execute();
     await raise(tx, node.id);
     return { changed: true };
   });

@@ -1,13 +1,15 @@
 import { hourMs } from '../../base/clock.ts';
 import { formatBytes, formatCount, printable } from '../../base/format.ts';
 import { sum } from '../../base/lists.ts';
+import { offlineAfterMs } from '../../protocol/announce.ts';
 import { readOrgSetting } from '../accounts/org-settings.ts';
 import { changeOrg, type Hub } from '../core/hub.ts';
 import { renderHtml, type Markup } from '../dashboard/render.ts';
 import { notify } from '../notifications/notify.ts';
 import { dateOf, dayOf, mondayOf } from './calendar.ts';
+import { readUptime } from './hub-uptime.ts';
 import { hitRateOf, liveNodes, summarizeNode, weekTotals } from './list.ts';
-import { timeZone } from './settings.ts';
+import { seedNodes, timeZone } from './settings.ts';
 import { formatShare, stateLabels } from './words.ts';
 
 /** How far into Monday the report waits, so that Sunday's last bytes are in. */
@@ -40,16 +42,23 @@ async function gatherReport(
   );
   if (nodes.length === 0) return undefined;
   const totals = await weekTotals(hub.db, orgId, monday);
+  const upFor = await readUptime(hub);
+  const now = hub.clock.now();
   const lines = nodes.map((node): Line => {
     const week = totals.get(node.id);
-    const { state, findings } = summarizeNode(node, week, hub.clock.now());
+    const { state, findings } = summarizeNode(node, week, now);
+    // A hub that has only just come back has not given the cache the time to announce.
+    const isExcused =
+      state === 'offline' &&
+      node.last_announce_at !== null &&
+      upFor(node.last_announce_at, now) < offlineAfterMs;
     const warnings = findings.length === 0 ? '' : formatCount(findings.length, 'doctor finding');
     return {
       name: node.name,
       served: week?.bytes_served ?? 0,
       fromHub: week?.bytes_from_hub ?? 0,
       hitRate: week ? hitRateOf(week) : null,
-      trouble: state === 'online' ? warnings : stateLabels[state],
+      trouble: state === 'online' || isExcused ? warnings : stateLabels[state],
     };
   });
   lines.sort((a, b) => Number(b.trouble !== '') - Number(a.trouble !== '') || b.served - a.served);
@@ -116,6 +125,7 @@ export async function sendWeeklyReports(hub: Hub, signal: AbortSignal): Promise<
     .execute();
   for (const { org_id: orgId } of orgs) {
     if (signal.aborted) return;
+    if (!(await readOrgSetting(hub.db, orgId, seedNodes))) continue;
     const zone = await readOrgSetting(hub.db, orgId, timeZone);
     const monday = mondayOf(dayOf(hub.clock.now() - sentAfterMs, zone)) - 7;
     const occasion = { kind: 'weekly-report', key: dateOf(monday) } as const;

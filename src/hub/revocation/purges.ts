@@ -10,6 +10,7 @@ import { sign, verifyAnySigner, type Signed, type SignedKind } from '../../proto
 import { recordEvent } from '../activity/record.ts';
 import { changeOrg, type Hub } from '../core/hub.ts';
 import type { Db } from '../db/database.ts';
+import { advanceSweep } from './progress.ts';
 import { scopeOf, type PurgeRow } from './purge-scope.ts';
 
 const maxOrdersPerInquiry = 100;
@@ -134,6 +135,7 @@ export async function acceptReceipt(hub: Hub, signed: Signed): Promise<{ changed
         detail: describeReceipt(receipt),
       },
     );
+    await advanceSweep(hub, tx, order.sweep_id);
     return true;
   });
   return { changed };

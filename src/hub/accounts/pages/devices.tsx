@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { secondMs } from '../../../base/clock.ts';
 import type { Device } from '../../../protocol/api/credentials.ts';
 import { fingerprintOf } from '../../../protocol/identity.ts';
 import { publicUrlOf } from '../../core/request.ts';
@@ -14,6 +15,7 @@ import {
   Field,
   Filters,
   Form,
+  Live,
   Notice,
   PagedTable,
   Time,
@@ -76,18 +78,20 @@ export function devicePages(pages: Pages): void {
     lead: 'Each workstation has a key of its own. Its name is whatever it calls itself.',
     actions: <ButtonLink to="/app/device">Enter a code</ButtonLink>,
     body: (
-      <Card>
-        <PagedTable
-          rows={await listDevices(hub, actor)}
-          columns={columns}
-          empty={
-            <Empty icon="device" title="No workstation has signed in">
-              <p>Run this on one, and approve it here.</p>
-              <Copyable text={`office-cache login --hub ${publicUrlOf(hub, context)}`} />
-            </Empty>
-          }
-        />
-      </Card>
+      <Live id="devices" everyMs={5 * secondMs}>
+        <Card>
+          <PagedTable
+            rows={await listDevices(hub, actor)}
+            columns={columns}
+            empty={
+              <Empty icon="device" title="No workstation has signed in">
+                <p>Run this on one, and approve it here.</p>
+                <Copyable text={`office-cache login --hub ${publicUrlOf(hub, context)}`} />
+              </Empty>
+            }
+          />
+        </Card>
+      </Live>
     ),
   }));
   pages.post({ path: '/app/devices/:device/revoke', role: 'guest' }, async ({ hub, actor, params }) => {

@@ -1,0 +1,102 @@
+import { parseEnv } from 'node:util';
+import { parse } from 'dotenv';
+import * as fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { minuteMs } from '../../../src/base/clock.ts';
+import { seedEnvText } from '../../../src/hub/caches/seed-env.ts';
+import { listNodes } from '../../../src/protocol/api/caches.ts';
+import { fingerprintOf } from '../../../src/protocol/identity.ts';
+import { dashboardAs } from '../../support/dashboard.ts';
+import { enrollNode, setOrg, simulateNode, usageAt } from '../../support/fleet.ts';
+import { startTestHub } from '../../support/hub.ts';
+
+test('the list gives each cache its state, figures and findings', async () => {
+  const hub = await startTestHub();
+  const browser = await dashboardAs(hub, hub.owner);
+  expect((await browser.get('/app/caches')).text).toMatch(/No caches yet.*Enroll a cache/);
+
+  await simulateNode(hub, 'dark');
+  await hub.clock.advance(10 * minuteMs);
+  await (
+    await simulateNode(hub, 'lit', { site: 'Oslo' })
+  ).announce({
+    diskBytes: 120e9,
+    usage: [usageAt(hub.clock.now(), { bytesServed: 9e9, bytesFromHub: 1e9, hits: 9, misses: 1 })],
+    findings: [{ name: 'clock', status: 'warn', detail: 'It is 4 minutes slow.' }],
+  });
+  await setOrg(hub, 'approve-nodes', 'true');
+  const fresh = await simulateNode(hub, 'fresh');
+
+  const { text } = await browser.get('/app/caches');
+  expect(text).toMatch(/dark .*Offline 10 minutes ago/);
+  expect(text).toMatch(/lit Oslo · v0.1.0 Online just now 9 GB 90% 120 GB of 500 GB 1 warning/);
+  expect(text).toMatch(
+    new RegExp(`fresh awaits approval.*${fingerprintOf(fresh.identity.peerId)}.*127.0.0.1`),
+  );
+  expect(text).toContain('Online 1 of 3');
+});
+
+test('a long list is paged with trouble first, and can be searched', async () => {
+  const hub = await startTestHub();
+  await simulateNode(hub, 'a-healthy-one');
+  for (let number = 0; number < 100; number += 1) await enrollNode(hub, `boxed-${number}`);
+  const browser = await dashboardAs(hub, hub.owner);
+  expect((await browser.get('/app/caches')).text).not.toContain('a-healthy-one');
+  for (const query of ['from=100', 'search=HEALTHY']) {
+    const { text } = await browser.get(`/app/caches?${query}`);
+    expect(text).toContain('a-healthy-one');
+    expect(text).not.toContain('boxed-');
+  }
+});
+
+test('the wizard shows the credential once, with the commands for the chosen install', async () => {
+  const hub = await startTestHub();
+  const browser = await dashboardAs(hub, hub.owner);
+  const { text } = await browser.post('/app/caches/new', {
+    name: 'nas',
+    site: '',
+    size: '1,5 TB',
+    install: 'systemd',
+  });
+  expect(text).toMatch(
+    /SERVICE_NODE_CREDENTIAL=ocnode_.*SERVICE_CACHE_SIZE=1,5TB.*install\.sh cache.*Waiting for nas/,
+  );
+
+  const [node] = await hub.owner.client.call(listNodes);
+  const again = await browser.get(`/app/caches/${node!.id}/setup?install=docker`);
+  expect(again.text).toContain('docker compose');
+  expect(again.html).not.toContain('ocnode_');
+});
+
+test('no name can add, change or hide a setting in seed.env', async () => {
+  const seed = { id: 'node_1', hubUrl: 'https://hub.example.com', hubKey: 'key', credential: 'secret' };
+  const settings = {
+    SERVICE_HUB_URL: seed.hubUrl,
+    SERVICE_HUB_KEY: 'key',
+    SERVICE_NODE_CREDENTIAL: 'secret',
+  };
+  const unit = fc.constantFrom(
+    '\n',
+    '\r',
+    '\u2028',
+    '\u0085',
+    '\\',
+    '"',
+    "'",
+    '$(x)',
+    '`',
+    'A=1',
+    '#',
+    'é',
+    '<script>',
+  );
+  await fc.assert(
+    fc.asyncProperty(fc.string({ unit }), async (name) => {
+      const text = seedEnvText({ ...seed, name });
+      expect([parse(text), { ...parseEnv(text) }]).toEqual([settings, settings]);
+      expect(text).not.toMatch(/[\r\u2028\u0085\\"'$`<]/);
+      expect(text.split('\n')).toHaveLength(6);
+    }),
+    { seed: 7 },
+  );
+});
