@@ -2,6 +2,7 @@ import type { Operation } from '../../protocol/api/history.ts';
 import type { Actor } from '../accounts/actor.ts';
 import type { Hub } from '../core/hub.ts';
 import type { Db, Tables } from '../db/database.ts';
+import { requireUnlocked } from '../locks/in-force.ts';
 import { requireRoom, type Amount } from './limits.ts';
 import { requireUnarchived } from './projects.ts';
 import type { PathChange, State } from './state.ts';
@@ -22,8 +23,11 @@ export interface PendingCommit {
  * to the organization. Throwing a `Refusal` here refuses the whole commit.
  */
 export async function guardCommit(hub: Hub, tx: Db, commit: PendingCommit): Promise<void> {
-  const { project, operation, changes } = commit;
+  const { actor, project, operation, changes } = commit;
   requireUnarchived(project);
+  // Recovery from an incident waits for no lock, least of all those of the user who caused it.
+  if (operation !== 'roll-back')
+    await requireUnlocked(hub, tx, actor, { projectId: project.id, paths: changes.map(({ path }) => path) });
   if (operation === 'push') await requireRoom(hub, tx, project, countAdditions(changes));
 }
 

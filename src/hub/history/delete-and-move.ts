@@ -12,6 +12,7 @@ import { readLatestVersions } from '../files/versions.ts';
 import { writeCommit } from '../files/write-commit.ts';
 import type { JobKind, Step } from '../jobs/kind.ts';
 import { startWork } from '../jobs/start.ts';
+import { requireNothingInTheWay } from '../locks/in-force.ts';
 import { noSuchPath } from './browse.ts';
 import { within } from './paging.ts';
 
@@ -75,6 +76,7 @@ export function deletePath(hub: Hub, actor: Actor, projectRef: string, path: str
     const total = await countEntries(tx, projectId, path);
     if (total === 0 && (await readLatestVersions(tx, projectId, [path])).size === 0)
       throw noSuchPath(name, path);
+    await requireNothingInTheWay(hub, tx, actor, { projectId, path });
     const position = { projectId, path, through: sequence };
     return { kind: deleteJob, summary: `Delete "${path}" in ${name}`, projectId, path, position, total };
   });
@@ -113,6 +115,7 @@ export function movePath(
     if (total === 0) throw noSuchPath(name, from);
     if ((await countEntries(tx, projectId, to)) > 0)
       throw new Refusal('exists', `"${to}" is there already. Give the whole new path, and one that is free.`);
+    for (const path of [from, to]) await requireNothingInTheWay(hub, tx, actor, { projectId, path });
     const position = { projectId, path: from, to, through: sequence };
     return {
       kind: moveJob,

@@ -23,7 +23,7 @@ export const kinds: Record<NotificationKind, { label: string; when: string; role
   quarantine: { label: 'Quarantine', when: 'When files are overwritten as ransomware would.', role: 'guest' },
   'unlock-request': {
     label: 'Unlock request',
-    when: 'When someone asks for a file that you have locked.',
+    when: 'When someone asks for or breaks a lock of yours, or one that you asked for ends.',
     role: 'guest',
   },
   'webhook-disabled': {

@@ -1,0 +1,35 @@
+import { setProjectAccess } from '../../src/hub/accounts/sharing.ts';
+import { addProject, putFiles, type Files } from './files.ts';
+import { startTestHub, type TestUser } from './hub.ts';
+
+export const params = { project: 'film' };
+
+/** A hub with the project `film`, which holds `files`, and two members who can write to it. */
+export async function startTeam(files: Files = {}, options: Parameters<typeof startTestHub>[0] = {}) {
+  const hub = await startTestHub({ settings: options.settings });
+  const project = await addProject(hub.owner.client);
+  if (Object.keys(files).length > 0) await putFiles(hub.owner.client, 'film', files);
+  async function addWriter(name: string) {
+    const user = await hub.addUser('member', name);
+    await setProjectAccess(hub.hub, hub.owner.actor, { ...params, member: user.userId, access: 'write' });
+    return user;
+  }
+  return {
+    hub,
+    project,
+    ana: await addWriter('ana'),
+    ben: await addWriter('ben'),
+    /** Events whose kind starts so, oldest first, as `kind: summary`. */
+    events: async (prefix: string) => {
+      const rows = await hub.hub.db.selectFrom('events').selectAll().orderBy('number').execute();
+      return rows
+        .filter(({ kind }) => kind.startsWith(prefix))
+        .map(({ kind, summary }) => `${kind}: ${summary}`);
+    },
+    /** The subjects in a person's inbox, in alphabetical order. */
+    inbox: async ({ userId }: TestUser) => {
+      const inbox = hub.hub.db.selectFrom('notifications').select('subject').where('user_id', '=', userId);
+      return (await inbox.orderBy('subject').execute()).map(({ subject }) => subject);
+    },
+  };
+}
