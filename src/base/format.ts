@@ -23,3 +23,8 @@ export function printable(text: string): string {
     (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
   );
 }
+
+/** `93%`, or a dash when there was nothing to count. It reads 100% only when that is exact. */
+export function formatShare(share: number | null): string {
+  return share === null ? '–' : `${Math.min(Math.round(share * 100), share < 1 ? 99 : 100)}%`;
+}

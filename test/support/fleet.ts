@@ -122,7 +122,7 @@ export function usageAt(timeMs: number, counts: Partial<UsageSlot>): UsageSlot {
 
 interface Keyed {
   url: string;
-  hub: { key: Identity };
+  hub: { key: Pick<Identity, 'peerId'> };
 }
 
 /** A user's grant, signed and opened, with the list of caches that came with it. */
@@ -147,7 +147,7 @@ export async function purgeOrdersFor({ url, hub }: Keyed, device: Identity) {
 }
 
 export async function sendReceipt(
-  { url }: Keyed,
+  { url }: Pick<Keyed, 'url'>,
   device: Identity,
   orderId: string,
   counts: Partial<PurgeReceipt> = {},

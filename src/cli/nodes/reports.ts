@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { formatBytes } from '../../base/format.ts';
+import { formatBytes, formatShare } from '../../base/format.ts';
 import * as endpoints from '../../protocol/api/caches.ts';
 import { printResult, table } from '../output.ts';
 import { signedInHub } from '../signed-in.ts';
@@ -44,6 +44,11 @@ function describeNode(node: endpoints.NodeDetail): string[] {
       : [`Key ${node.fingerprint}, from ${node.announcedFrom}, version ${node.version}.`]),
     `Warming: ${bytesPerSecond === null ? 'no rate limit' : `${formatBytes(bytesPerSecond)}/s`}, ${hours ?? 'at any hour'}.`,
     `Net traffic saved in 30 days: ${formatBytes(node.netBytesSaved)}. Days and hours are in ${node.timeZone}.`,
+    ...(node.hitRates === null
+      ? []
+      : [
+          `Hit rate: ${formatShare(node.hitRates.actual)}. With twice the disk, about ${formatShare(node.hitRates.withTwiceTheDisk)}.`,
+        ]),
     ...node.findings.map(({ status, name, detail }) => `${status}: ${name}: ${detail}`),
     ...node.outages
       .slice(0, 5)

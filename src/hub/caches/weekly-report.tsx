@@ -1,5 +1,5 @@
 import { hourMs } from '../../base/clock.ts';
-import { formatBytes, formatCount, printable } from '../../base/format.ts';
+import { formatBytes, formatCount, printable, formatShare } from '../../base/format.ts';
 import { sum } from '../../base/lists.ts';
 import { offlineAfterMs } from '../../protocol/announce.ts';
 import { readOrgSetting } from '../accounts/org-settings.ts';
@@ -10,7 +10,7 @@ import { dateOf, dayOf, mondayOf } from './calendar.ts';
 import { readUptime } from './hub-uptime.ts';
 import { hitRateOf, liveNodes, summarizeNode, weekTotals } from './list.ts';
 import { seedNodes, timeZone } from './settings.ts';
-import { formatShare, stateLabels } from './words.ts';
+import { stateLabels } from './words.ts';
 
 /** How far into Monday the report waits, so that Sunday's last bytes are in. */
 const sentAfterMs = 6 * hourMs;

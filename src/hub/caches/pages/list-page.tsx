@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { secondMs } from '../../../base/clock.ts';
-import { formatBytes } from '../../../base/format.ts';
+import { formatBytes, formatShare } from '../../../base/format.ts';
 import { sum } from '../../../base/lists.ts';
 import type { NodeSummary } from '../../../protocol/api/caches.ts';
 import {
@@ -20,7 +20,6 @@ import {
 } from '../../dashboard/components/index.ts';
 import type { Markup } from '../../dashboard/render.ts';
 import { pathTo, type View } from '../../dashboard/view.ts';
-import { formatShare } from '../words.ts';
 import { Approval, DiskMeter, HealthBadge, StateBadge } from './parts.tsx';
 
 const rowsPerPage = 100;

@@ -1,5 +1,5 @@
 import { secondMs } from '../../../base/clock.ts';
-import { formatBytes } from '../../../base/format.ts';
+import { formatBytes, formatShare } from '../../../base/format.ts';
 import { sum } from '../../../base/lists.ts';
 import type { NodeDetail } from '../../../protocol/api/caches.ts';
 import {
@@ -16,7 +16,6 @@ import {
 } from '../../dashboard/components/index.ts';
 import type { Markup } from '../../dashboard/render.ts';
 import { pathTo, type View } from '../../dashboard/view.ts';
-import { formatShare } from '../words.ts';
 import { Approval, backToList, DiskMeter, lanAddresses, StateBadge } from './parts.tsx';
 import { PinsCard } from './pins-card.tsx';
 import { TrafficChart } from './traffic-chart.tsx';

@@ -28,7 +28,7 @@ export const theme = `
 body {
   background: var(--page);
   color: var(--text);
-  font: 0.9rem/1.5 system-ui, -apple-system, 'Segoe UI', Roboto, sans-serif;
+  font: 0.9rem/1.5 -apple-system, BlinkMacSystemFont, 'Segoe UI', Inter, Roboto, system-ui, sans-serif;
   overflow-wrap: break-word;
 }
 h1 { font-size: 1.5rem; line-height: 1.25; letter-spacing: -0.015em; }
