@@ -10,7 +10,7 @@ import { nameFromEmail } from './people.ts';
 // What the hub's own command line does. Whoever can open the hub's storage needs no role.
 
 export function operatorOf(orgId: string): EventSource {
-  return { orgId, name: 'Hub operator' };
+  return { orgId, userId: 'operator', name: 'Hub operator' };
 }
 
 /** The organization of that name or id, or with none given, the hub's only one. */
