@@ -70,10 +70,8 @@ export async function finishWork(
   if (!jobId) return printResult(command, { state: 'succeeded', ...outcome }, describe);
   if (command.opts().wait === false) {
     process.exitCode = exitCodes.running;
-    return printResult(command, { state: 'running', ...outcome }, () => [
-      `${jobId} running`,
-      howToFollow(jobId),
-    ]);
+    note(howToFollow(jobId));
+    return printResult(command, { state: 'running', ...outcome }, () => jobId);
   }
   const job = await followJob(hub, jobId);
   printJob(command, job, describe(job));

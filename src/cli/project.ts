@@ -156,7 +156,8 @@ function describeMetadata({
     `Last clean-up: ${lastCleanup ? `${lastCleanup.finishedAt}: ${describeCleanup(lastCleanup)}` : 'none yet'}`,
     ...(lastCleanup?.failure ? [`It stopped short. ${lastCleanup.failure}`] : []),
     ...pendingRevocations.map(
-      ({ subject, devices }) => `Revoking ${subject}: ${formatCount(devices, 'device')} not yet reached`,
+      ({ subject, devices, deviceNames }) =>
+        `Revoking ${subject}: ${formatCount(devices, 'device')} not yet reached (${deviceNames.join(', ')})`,
     ),
   ];
 }

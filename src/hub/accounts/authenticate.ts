@@ -3,6 +3,7 @@ import { signedDeviceProof, tokenBindingOf } from '../../protocol/device.ts';
 import { Refusal } from '../../protocol/refusal.ts';
 import { verifyAnySigner } from '../../protocol/signed.ts';
 import type { Hub } from '../core/hub.ts';
+import { unlessDiskFull } from '../core/refusals.ts';
 import type { Db, Tables } from '../db/database.ts';
 import type { Actor } from './actor.ts';
 import { hashSecret } from './secrets.ts';
@@ -46,9 +47,9 @@ export async function authenticate(hub: Hub, token: string, deviceProof?: string
       : { ...credential, userId: row.user_id, name: row.user_name, email: row.email, role: row.role };
   if (deviceProof !== undefined) {
     actor.device = await provenDevice(row, token, deviceProof);
-    await admitDevice(hub.db, actor, actor.device, now);
+    await admitDevice(hub.db, actor, actor.device, now).catch(unlessDiskFull);
   }
-  await recordUse(hub.db, row, now);
+  await recordUse(hub.db, row, now).catch(unlessDiskFull);
   return actor;
 }
 

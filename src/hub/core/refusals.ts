@@ -16,6 +16,11 @@ function isDiskFull(error: unknown): boolean {
   return ['ENOSPC', 'EDQUOT'].includes(systemCode(error) ?? '') || isSqliteError(error, sqliteFull);
 }
 
+/** For bookkeeping on the way to a read, which must go on when the disk is full. */
+export function unlessDiskFull(error: unknown): void {
+  if (!isDiskFull(error)) throw error;
+}
+
 /** What the caller is told of any failure. One that no rule foresaw is logged, and its detail kept back. */
 export function refusalFor(error: unknown, log: Log): Refusal {
   if (isRefusal(error) && error.status !== undefined) return error;

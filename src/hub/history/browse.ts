@@ -9,13 +9,23 @@ import type { Db } from '../db/database.ts';
 import { findFolder } from '../files/folders.ts';
 import { folderKey } from '../files/state.ts';
 import { pathsUnderWay } from '../jobs/start.ts';
-import { pageOf } from './paging.ts';
+import { pageOf, within } from './paging.ts';
 
 export function noSuchPath(projectName: string, path: string): Refusal {
   return new Refusal(
     'path_not_found',
     `"${projectName}" has no "${path}". See office-cache files list, or trash list.`,
   );
+}
+
+/** Whether anything is, or was, at or under `path`. The top always counts. */
+export async function hasHistory(db: Db, projectId: string, path: string): Promise<boolean> {
+  const versions = db
+    .selectFrom('versions')
+    .select('path')
+    .where('project_id', '=', projectId)
+    .where(within(path));
+  return path === '' || (await versions.limit(1).executeTakeFirst()) !== undefined;
 }
 
 /** A folder that a job is deleting is left out from the moment that the job starts. */

@@ -8,12 +8,11 @@ import type { Db } from '../db/database.ts';
 import { readEntries } from '../files/entries.ts';
 import { findFolder } from '../files/folders.ts';
 import { entryColumns, entryOf, requirePath, type PathChange } from '../files/state.ts';
-import { readLatestVersions } from '../files/versions.ts';
 import { writeCommit } from '../files/write-commit.ts';
 import type { JobKind, Step } from '../jobs/kind.ts';
 import { startWork } from '../jobs/start.ts';
 import { requireNothingInTheWay } from '../locks/in-force.ts';
-import { noSuchPath } from './browse.ts';
+import { hasHistory, noSuchPath } from './browse.ts';
 import { within } from './paging.ts';
 
 interface Walk {
@@ -52,6 +51,7 @@ async function countEntries(db: Db, projectId: string, path: string): Promise<nu
 
 export const deleteJob: JobKind<Walk> = {
   name: 'delete',
+  waitsFor: ['move', 'restore'],
   async step(hub, tx, step) {
     const { entries, next } = await nextEntries(tx, step);
     const { projectId } = step.position;
@@ -74,8 +74,7 @@ export function deletePath(hub: Hub, actor: Actor, projectRef: string, path: str
   return startWork(hub, actor, async (tx) => {
     const { id: projectId, name, sequence } = await requireProject(tx, actor, projectRef, 'write');
     const total = await countEntries(tx, projectId, path);
-    if (total === 0 && (await readLatestVersions(tx, projectId, [path])).size === 0)
-      throw noSuchPath(name, path);
+    if (total === 0 && !(await hasHistory(tx, projectId, path))) throw noSuchPath(name, path);
     await requireNothingInTheWay(hub, tx, actor, { projectId, path });
     const position = { projectId, path, through: sequence };
     return { kind: deleteJob, summary: `Delete "${path}" in ${name}`, projectId, path, position, total };
@@ -84,6 +83,7 @@ export function deletePath(hub: Hub, actor: Actor, projectRef: string, path: str
 
 export const moveJob: JobKind<Walk & { to: string }> = {
   name: 'move',
+  waitsFor: ['delete', 'move', 'restore'],
   async step(hub, tx, step) {
     const { projectId, path: from, to } = step.position;
     const { entries, next } = await nextEntries(tx, step);

@@ -1,6 +1,7 @@
 import { Refusal } from '../../protocol/refusal.ts';
 import type { Db } from '../db/database.ts';
 import { readVersionsWhere, type VersionRow } from '../files/versions.ts';
+import { hasHistory } from './browse.ts';
 import { within } from './paging.ts';
 
 /** A walk, by path, over the deletions at or under `path`. */
@@ -45,13 +46,7 @@ export async function countDeletions(db: Db, project: { name: string }, walk: Tr
   const { total } = await selectDeletions(db, walk)
     .select((row) => row.fn.countAll<number>().as('total'))
     .executeTakeFirstOrThrow();
-  if (total > 0 || walk.path === '') return total;
-  const known = db
-    .selectFrom('versions')
-    .select('path')
-    .where('project_id', '=', walk.projectId)
-    .where(within(walk.path));
-  if (await known.limit(1).executeTakeFirst()) return 0;
+  if (total > 0 || (await hasHistory(db, walk.projectId, walk.path))) return total;
   throw new Refusal(
     'path_not_found',
     `The trash of "${project.name}" has no "${walk.path}". See office-cache trash list.`,

@@ -17,6 +17,7 @@ import { countDeletions, nextDeletions, type TrashWalk } from './deletions.ts';
 /** The deletion itself stays, so that a workstation that was away still learns of it. */
 export const purgeJob: JobKind<TrashWalk> = {
   name: 'purge',
+  waitsFor: ['delete', 'restore'],
   async step(hub, tx, { position, limit }) {
     const project = await readProject(tx, position.projectId);
     const deletions = await nextDeletions(tx, position, limit);

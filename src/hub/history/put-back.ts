@@ -8,6 +8,7 @@ import { entryOf, isAlike, rowsPerStatement, type State, type PathChange } from 
 import { readLatestVersions, readVersions } from '../files/versions.ts';
 import { writeCommit } from '../files/write-commit.ts';
 import type { Step } from '../jobs/kind.ts';
+import { takeStaged } from '../jobs/staged.ts';
 
 export interface PutBack {
   path: string;
@@ -83,27 +84,15 @@ export async function applyStaged(
   { jobId, actor, limit }: Step<unknown>,
   operation: Operation,
 ): Promise<{ done: number; skipped: number }> {
-  const rows = await tx
-    .selectFrom('staged_changes')
-    .select(['rank', 'project_id', 'path', 'if_version as ifVersion', 'to_version as toVersion'])
-    .where('job_id', '=', jobId)
-    .orderBy('rank')
-    .orderBy('project_id')
-    .orderBy('path')
-    .limit(limit)
-    .execute();
-  const last = rows.at(-1);
-  if (!last) return { done: 0, skipped: 0 };
-
+  const rows = await takeStaged(tx, jobId, limit);
   let skipped = 0;
-  for (const [projectId, items] of Map.groupBy(rows, (row) => row.project_id))
+  for (const [projectId, staged] of Map.groupBy(rows, (row) => row.project_id)) {
+    const items = staged.map((row) => ({
+      path: row.path,
+      ifVersion: row.if_version,
+      toVersion: row.to_version,
+    }));
     skipped += await putBack(hub, tx, actor, { projectId, operation, items });
-  await tx
-    .deleteFrom('staged_changes')
-    .where('job_id', '=', jobId)
-    .where((row) =>
-      row(row.refTuple('rank', 'project_id', 'path'), '<=', row.tuple(last.rank, last.project_id, last.path)),
-    )
-    .execute();
+  }
   return { done: rows.length, skipped };
 }

@@ -8,7 +8,7 @@ import { requireUnarchived } from '../files/projects.ts';
 import { readVersionsAt, selectVersionsAfter, type VersionKey } from '../files/versions.ts';
 import type { JobKind } from '../jobs/kind.ts';
 import { startWork } from '../jobs/start.ts';
-import { noSuchPath } from './browse.ts';
+import { hasHistory, noSuchPath } from './browse.ts';
 import { within } from './paging.ts';
 import { applyStaged, stage } from './put-back.ts';
 
@@ -31,6 +31,7 @@ function selectChanged(db: Db, { projectId, path, through }: Revert, after: Vers
 
 export const revertJob: JobKind<Revert> = {
   name: 'revert',
+  waitsFor: ['delete', 'move', 'restore'],
   stages: true,
   async step(hub, tx, step) {
     const { position, limit } = step;
@@ -72,12 +73,7 @@ export function revert(
     const project = await requireProject(tx, actor, projectRef, 'write');
     requireUnarchived(project);
     const to = await requireWholeCommit(tx, project, request.to);
-    const known = tx
-      .selectFrom('versions')
-      .select('path')
-      .where('project_id', '=', project.id)
-      .where(within(path));
-    if (path !== '' && !(await known.limit(1).executeTakeFirst())) throw noSuchPath(project.name, path);
+    if (!(await hasHistory(tx, project.id, path))) throw noSuchPath(project.name, path);
 
     const staged = { version: to + 1, path: '' };
     const position: Revert = { projectId: project.id, path, to, through: project.sequence, staged };

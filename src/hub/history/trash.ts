@@ -57,6 +57,7 @@ async function describeTrash(
 
 export const restoreJob: JobKind<TrashWalk> = {
   name: 'restore',
+  waitsFor: ['delete', 'purge'],
   async step(hub, tx, { actor, position, limit }) {
     const { projectId } = position;
     const deletions = await nextDeletions(tx, position, limit);

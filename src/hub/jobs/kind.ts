@@ -28,6 +28,8 @@ export interface JobKind<Position> {
   name: string;
   /** It starts by staging, and can be canceled until that ends. */
   stages?: boolean;
+  /** It is refused while a job of one of these kinds works on its path, or above or below it. */
+  waitsFor?: readonly string[];
   /** A `Refusal` that is not transient fails the job. Anything else has the step tried again. */
   step(hub: Hub, tx: Db, step: Step<Position>): Promise<StepResult<Position>>;
 }

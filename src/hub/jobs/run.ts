@@ -5,8 +5,9 @@ import type { Chore } from '../core/background.ts';
 import { changeOrg, type Hub } from '../core/hub.ts';
 import { refusalFor } from '../core/refusals.ts';
 import type { Tables } from '../db/database.ts';
-import { jobsChoreName, type JobKind } from './kind.ts';
+import { entriesPerStep, jobsChoreName, type JobKind } from './kind.ts';
 import { jobKinds } from './kinds.ts';
+import { takeStaged } from './staged.ts';
 import { takeStep } from './start.ts';
 
 type DueJob = Pick<Tables['jobs'], 'id' | 'org_id' | 'kind' | 'failures'>;
@@ -71,9 +72,12 @@ async function noteFailure(hub: Hub, job: DueJob, error: unknown): Promise<void>
 export const forgetJobs: Chore = {
   name: 'forget-jobs',
   everyMs: hourMs,
-  async run({ db, clock }) {
+  async run({ db, clock }, signal) {
     const ended = db.selectFrom('jobs').select('id').where('state', 'in', ['canceled', 'failed']);
-    await db.deleteFrom('staged_changes').where('job_id', 'in', ended).execute();
+    for (const { id } of await ended.execute()) {
+      while (!signal.aborted && (await takeStaged(db, id, entriesPerStep)).length > 0) await setImmediate();
+    }
+    if (signal.aborted) return;
     await db
       .deleteFrom('jobs')
       .where('finished_at', '<', clock.now() - keepFinishedMs)

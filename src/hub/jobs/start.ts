@@ -1,4 +1,5 @@
 import type { JobOutcome } from '../../protocol/api/jobs.ts';
+import { isWithin } from '../../protocol/entries.ts';
 import { Refusal } from '../../protocol/refusal.ts';
 import type { Actor } from '../accounts/actor.ts';
 import { changeOrg, type Hub } from '../core/hub.ts';
@@ -33,10 +34,24 @@ export async function startWork<Position>(
 ): Promise<JobOutcome> {
   const outcome = await changeOrg(hub, actor.orgId, async (tx) => {
     const work = await plan(tx);
+    await requireClearPath(tx, work);
     return work.total > jobThreshold ? startJob(hub, tx, actor, work) : doAtOnce(hub, tx, actor, work);
   });
   if (outcome.jobId) hub.background.wake(jobsChoreName);
   return outcome;
+}
+
+/** Otherwise a restore, say, would bring back only the part of a folder that a job had deleted so far. */
+async function requireClearPath(db: Db, { kind, projectId, path = '' }: Work<unknown>): Promise<void> {
+  if (!kind.waitsFor || projectId === null) return;
+  const rival = (await jobsUnderWay(db, projectId, kind.waitsFor)).find(
+    (job) => isWithin(path, job.path) || isWithin(job.path, path),
+  );
+  if (!rival) return;
+  throw new Refusal(
+    'too_many_active_jobs',
+    `A job is still working there: ${rival.summary}. Try again when it has ended: see office-cache op wait ${rival.id}.`,
+  );
 }
 
 async function doAtOnce<Position>(hub: Hub, tx: Db, actor: Actor, work: Work<Position>): Promise<JobOutcome> {
@@ -126,14 +141,17 @@ export async function takeStep<Position>(
   return counts;
 }
 
-/** The paths that running jobs of a kind are working on. */
-export async function pathsUnderWay(db: Db, projectId: string, kindName: string): Promise<string[]> {
-  const jobs = await db
+function jobsUnderWay(db: Db, projectId: string, kindNames: readonly string[]) {
+  return db
     .selectFrom('jobs')
-    .select('path')
+    .select(['id', 'path', 'summary'])
     .where('state', '=', 'running')
     .where('project_id', '=', projectId)
-    .where('kind', '=', kindName)
+    .where('kind', 'in', kindNames)
     .execute();
-  return jobs.map(({ path }) => path);
+}
+
+/** The paths that running jobs of a kind are working on. */
+export async function pathsUnderWay(db: Db, projectId: string, kindName: string): Promise<string[]> {
+  return (await jobsUnderWay(db, projectId, [kindName])).map(({ path }) => path);
 }

@@ -8,13 +8,14 @@ import { getRetention, setUserRetention } from './overrides.ts';
 import { metadataPage } from './pages/metadata.tsx';
 import { overridePages } from './pages/overrides.tsx';
 import { settingsPages } from './pages/project-settings.tsx';
+import { pruneActivity } from './prune-activity.ts';
 import { keepFullHistoryByDefault, retentionDays } from './settings.ts';
 import { migrations } from './tables.ts';
 
 export const retention: Capability = {
   migrations,
   orgSettings: [retentionDays, keepFullHistoryByDefault],
-  chores: [cleanUpProjects],
+  chores: [cleanUpProjects, pruneActivity],
   pages(pages) {
     metadataPage(pages);
     settingsPages(pages);

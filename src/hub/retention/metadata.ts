@@ -58,11 +58,12 @@ export async function getMetadata(hub: Hub, actor: Actor, projectRef: string): P
     quota,
     lastCleanup: cleanup ? describeCleanup(cleanup) : null,
     pendingRevocations: (await pendingRevocations(hub, project)).map(
-      ({ id, subject, startedAt, outstandingCount }) => ({
+      ({ id, subject, startedAt, outstandingCount, outstanding }) => ({
         sweepId: id,
         subject,
         startedAt,
         devices: outstandingCount,
+        deviceNames: outstanding.map(({ name }) => name),
       }),
     ),
   };

@@ -55,9 +55,15 @@ const metadataSchema = z.object({
   /** For the whole organization. */
   quota: z.object({ usedBytes: countSchema, quotaBytes: countSchema.nullable() }),
   lastCleanup: cleanupSchema.nullable(),
-  /** Those that cover the project, each with the number of devices that it has yet to reach. */
+  /** Those that cover the project, each with the number of devices that it has yet to reach, and up to 100 names. */
   pendingRevocations: z.array(
-    z.object({ sweepId: idSchema, subject: z.string(), startedAt: isoTimeSchema, devices: countSchema }),
+    z.object({
+      sweepId: idSchema,
+      subject: z.string(),
+      startedAt: isoTimeSchema,
+      devices: countSchema,
+      deviceNames: z.array(z.string()),
+    }),
   ),
 });
 export type Metadata = z.infer<typeof metadataSchema>;

@@ -102,7 +102,12 @@ export function metadataPage(pages: Pages): void {
                   cell: ({ sweepId, subject }) => <a href={pathTo`/app/revocations/${sweepId}`}>{subject}</a>,
                 },
                 { label: 'Started', cell: ({ startedAt }) => <Time at={startedAt} /> },
-                { label: 'Devices not reached', kind: 'number', cell: ({ devices }) => devices },
+                {
+                  label: 'Devices not reached',
+                  cell: ({ devices, deviceNames }) =>
+                    deviceNames.join(', ') +
+                    (devices > deviceNames.length ? ` and ${devices - deviceNames.length} more` : ''),
+                },
               ]}
               empty={<Empty icon="check" title="No revocation is waiting for a device" />}
             />
