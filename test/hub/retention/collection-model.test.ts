@@ -112,7 +112,7 @@ class World {
     });
     const afterStep = async () => {
       if (!task.outcome) return;
-      const code = task.outcome.error?.code ?? task.outcome.error ?? 'landed';
+      const code = task.outcome.error ? (task.outcome.error.code ?? task.outcome.error.message) : 'landed';
       const isOverdue = clock.now() - began > pushGraceMs - hourMs;
       expect([
         'landed',
@@ -197,7 +197,7 @@ class World {
   }
 
   rows<Table extends 'versions' | 'blocks' | 'packs'>(table: Table) {
-    return (this.rig.hub.db.selectFrom(table).selectAll()).where('project_id', '=', this.id).execute();
+    return this.rig.hub.db.selectFrom(table).selectAll().where('project_id', '=', this.id).execute();
   }
 
   /** Every version that is owed is still listed, and every listed one has its blocks. Gives the listed ones. */

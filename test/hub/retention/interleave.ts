@@ -5,7 +5,7 @@ const running = new AsyncLocalStorage<Task>();
 
 /** Work that stops before each statement, transaction and blob operation. One that is never stepped again has crashed. */
 export class Task {
-  outcome?: { error?: { code?: string } };
+  outcome?: { error?: Error & { code?: string } };
   #resume = Promise.withResolvers<void>();
   #stopped = Promise.withResolvers<void>();
 
