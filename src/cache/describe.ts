@@ -59,6 +59,7 @@ export function describeCache(status: CacheStatus): string[] {
     ],
     ['Traffic', `${formatBytes(bandwidth.bytesOut)} served, ${formatBytes(bandwidth.bytesIn)} from the hub`],
     ...storeRows(status.blockStore),
+    ...status.findings.map(({ name: check, detail }): [string, string] => ['Doctor', `${check}: ${detail}`]),
     ...recentErrors
       .slice(0, 5)
       .map(({ at, during, code, error }): [string, string] => [

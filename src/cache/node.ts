@@ -1,9 +1,10 @@
 import type { Clock } from '../base/clock.ts';
 import type { Log } from '../base/log.ts';
 import { version } from '../base/version.ts';
+import type { UnfinishedRun } from '../doctor/run-marker.ts';
 import { HubClient } from '../hub-client/hub-client.ts';
 import { startLanServer, type LanServer } from '../lan/server/server.ts';
-import type { AnnounceReply } from '../protocol/announce.ts';
+import type { AnnounceReply, Finding } from '../protocol/announce.ts';
 import type { BlockId } from '../protocol/block.ts';
 import type { Address } from '../protocol/cache-list.ts';
 import type { Identity } from '../protocol/identity.ts';
@@ -51,6 +52,10 @@ export class CacheNode {
   readonly link: HubLink;
   readonly keys: ProjectKeys;
   readonly pacer: Pacer;
+  /** What the doctor last found. */
+  findings: Finding[] = [];
+  /** The run before this one, if it did not end in order. */
+  unfinishedRun: UnfinishedRun | null = null;
   // These need the store, which needs the keys, so `open` makes them.
   store!: BlockStore;
   warming!: Warming;
@@ -193,7 +198,7 @@ export class CacheNode {
       cachingPaused: cachingPaused?.slice(0, 500) ?? null,
       usage: usage.toReport(),
       pins: this.warming.reports().map((each) => each.report),
-      findings: [],
+      findings: this.findings,
     };
     const reply = await this.#announcer.announce(report, signal);
     const isFirst = time.offsetMs === null;

@@ -1,8 +1,9 @@
 import { z } from 'zod';
+import type { UnfinishedRun } from '../doctor/run-marker.ts';
 import { engineRequest } from '../engine/request.ts';
 import type { MdnsStatus } from '../lan/discovery/publish.ts';
 import type { LanPeer } from '../lan/server/server.ts';
-import type { PinReport } from '../protocol/announce.ts';
+import type { Finding, PinReport } from '../protocol/announce.ts';
 import type { BlockStore } from '../store/index.ts';
 import type { RecentError } from '../engine/fault-log.ts';
 import type { LinkState } from './hub-link.ts';
@@ -53,6 +54,7 @@ export interface CacheStatus {
   peerId: string;
   fingerprint: string;
   dataDir: string;
+  port: number;
   addresses: string[];
   mdns: MdnsStatus[];
   serving: boolean;
@@ -69,6 +71,8 @@ export interface CacheStatus {
   encryption: { atRest: string; projectKeys: number };
   grantsDenied: Record<string, number>;
   recentErrors: RecentError[];
+  findings: Finding[];
+  unfinishedRun: UnfinishedRun | null;
 }
 
 export const getStatus = engineRequest('status', z.null(), z.custom<CacheStatus>());

@@ -1,9 +1,12 @@
 import { systemClock, type Clock } from '../base/clock.ts';
 import type { Log } from '../base/log.ts';
+import { runDoctor } from '../doctor/report.ts';
+import { markRunning } from '../doctor/run-marker.ts';
 import { handle, serveEngine } from '../engine/server.ts';
 import type { CacheSettings } from '../settings/cache-settings.ts';
 import { checkDataFolderPresent } from '../settings/locate.ts';
 import { openDataFolder } from '../store/index.ts';
+import { Checkups } from './doctor/checkups.ts';
 import { healthApp, serveHttp } from './health-server.ts';
 import { loadIdentity } from './node-identity.ts';
 import { CacheNode } from './node.ts';
@@ -58,13 +61,17 @@ export async function startCache(
         );
   const metricsServer =
     metrics && stoppedLater(await serveHttp(metrics.app(status), settings.metrics!, 'SERVICE_METRICS_PORT'));
+  const checkups = stoppedLater(new Checkups(node, status));
   stoppedLater(
     await serveEngine(folder.path, [
       handle(getStatus, status),
+      handle(runDoctor, (_input, signal) => checkups.examine(signal)),
       handle(verifyStore, () => node.store.verify()),
     ]),
   );
+  node.unfinishedRun = stoppedLater(await markRunning(folder.path)).unfinished;
   node.start();
+  checkups.start();
 
   const running = opened.move();
   let stopped: Promise<void> | undefined;

@@ -69,6 +69,7 @@ export function cacheStatus(node: CacheNode): CacheStatus {
     peerId,
     fingerprint: fingerprintOf(peerId),
     dataDir: options.folder.path,
+    port: lan.port,
     addresses: node.addresses().map(formatHostPort),
     mdns: lan.mdnsStatus(),
     serving: node.revocations.current !== undefined,
@@ -85,5 +86,7 @@ export function cacheStatus(node: CacheNode): CacheStatus {
     encryption: { atRest: 'AES-256-GCM', projectKeys: node.keys.count },
     grantsDenied: Object.fromEntries(node.gate.denied),
     recentErrors: node.faults.recent(),
+    findings: node.findings,
+    unfinishedRun: node.unfinishedRun,
   };
 }

@@ -27,7 +27,10 @@ export async function connectToEngine(folder: string): Promise<Socket> {
   const message = denied
     ? `Only its owner may ask the engine in ${folder}. Run the command as that user, or with sudo.`
     : `No engine is running in ${folder}. Start it, or run office-cache-doctor to see why it stopped.`;
-  throw new Refusal('engine_unreachable', message, { cause: failures[0] });
+  throw new Refusal('engine_unreachable', message, {
+    cause: failures[0],
+    details: { reason: denied ? 'denied' : 'absent' },
+  });
 }
 
 /** Asks the engine that runs in `folder`. Its refusals arrive as they were thrown. */
@@ -45,7 +48,7 @@ export async function askEngine<R extends EngineRequest>(
     answer = answerSchema.parse(await readMessage(socket, maxAnswerBytes));
   } catch (cause) {
     const message = `The engine in ${folder} did not answer (${messageOf(cause)}). Look at its log.`;
-    throw new Refusal('engine_unreachable', message, { cause });
+    throw new Refusal('engine_unreachable', message, { cause, details: { reason: 'silent' } });
   } finally {
     socket.destroy();
   }

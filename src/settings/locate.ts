@@ -22,9 +22,9 @@ export interface LocatedCache {
   installed: boolean;
 }
 
-const installedSeedFile = '/etc/office-cache/seed.env';
+export const installedSeedFile = '/etc/office-cache/seed.env';
 /** The installer writes it, and the unit loads it as its environment. Anyone may read it. */
-const installedUnitFile = '/etc/office-cache/unit.env';
+export const installedUnitFile = '/etc/office-cache/unit.env';
 
 /** The data folder, found even if the credential is missing or other settings are wrong. */
 export function locateCache(location: SettingsLocation = {}): LocatedCache {

@@ -32,20 +32,45 @@ export function readNetworkSettings(reader: SettingsReader): NetworkSettings {
 
 /** Applies the proxy and the CA to the global agents and `fetch`. Call it before the first request. */
 export function applyNetworkSettings(network: NetworkSettings): void {
-  const { httpsProxy, httpProxy, noProxy, caCertificates } = network;
+  const { httpsProxy, httpProxy, caCertificates } = network;
   if (caCertificates.length > 0) {
     tls.setDefaultCACertificates([...tls.getCACertificates('default'), ...caCertificates]);
   }
   if (httpsProxy === undefined) return;
-  // A proxy on another machine cannot reach this one's loopback.
-  const loopback = isLoopbackHost(new URL(httpsProxy).hostname)
-    ? []
-    : ['localhost', '127.0.0.0/8', '::1', '[::1]'];
   http.setGlobalProxyFromEnv({
     HTTPS_PROXY: httpsProxy,
     HTTP_PROXY: httpProxy,
-    NO_PROXY: [...noProxy, ...loopback].flatMap(bypassRules).join(','),
+    NO_PROXY: allBypassRules(network, httpsProxy).join(','),
   });
+}
+
+/** The proxy that Node's agents use for `url` under these settings, if they use one. */
+export function proxyFor(network: NetworkSettings, url: URL): URL | undefined {
+  if (network.httpsProxy === undefined) return undefined;
+  const { hostname, port, protocol } = url;
+  const names = ['*', hostname, `${hostname}:${port || (protocol === 'https:' ? 443 : 80)}`];
+  const bypasses = (rule: string): boolean => {
+    const [first = '', last = ''] = rule.split('-');
+    if (![first, last, hostname].every((text) => isIPv4(text))) {
+      return names.includes(rule) || (/^\*?\./.test(rule) && `.${hostname}`.endsWith(rule.replace('*', '')));
+    }
+    return numberOf(first) <= numberOf(hostname) && numberOf(hostname) <= numberOf(last);
+  };
+  if (allBypassRules(network, network.httpsProxy).some((rule) => bypasses(rule.toLowerCase())))
+    return undefined;
+  return new URL((protocol === 'http:' && network.httpProxy) || network.httpsProxy);
+}
+
+function allBypassRules({ noProxy }: NetworkSettings, proxy: string): string[] {
+  // A proxy on another machine cannot reach this one's loopback.
+  const loopback = isLoopbackHost(new URL(proxy).hostname)
+    ? []
+    : ['localhost', '127.0.0.0/8', '::1', '[::1]'];
+  return [...noProxy, ...loopback].flatMap(bypassRules);
+}
+
+function numberOf(ipv4: string): number {
+  return ipv4.split('.').reduce((total, octet) => total * 256 + Number(octet), 0);
 }
 
 /** Node's agents know address ranges but not CIDR, and match subdomains only after a leading dot. */
@@ -54,7 +79,7 @@ function bypassRules(entry: string): string[] {
   if (!isIPv4(address)) return /^[a-z\d][a-z\d.-]*$/i.test(entry) ? [entry, `.${entry}`] : [entry];
   if (bits === undefined) return [entry];
   const size = 2 ** (32 - Number(bits));
-  const number = address.split('.').reduce((total, octet) => total * 256 + Number(octet), 0);
+  const number = numberOf(address);
   const first = number - (number % size);
   const dotted = (value: number) => [24, 16, 8, 0].map((shift) => (value >>> shift) & 255).join('.');
   return [address, `${dotted(first)}-${dotted(first + size - 1)}`];

@@ -31,7 +31,7 @@ export async function unwritablePathIn(path: string): Promise<string | undefined
 }
 
 /** The top of a volume also holds things that are not ours, such as `lost+found`. */
-const ownNames = /^(format|lock|state|blocks|documents)$/;
+export const ownNames = /^(format|lock|state|blocks|documents|engine|running)$/;
 
 async function firstUnwritable(folder: string, names = /./): Promise<string | undefined> {
   for (const entry of await readdir(folder, { withFileTypes: true })) {

@@ -1,41 +1,11 @@
-import { execFile, execFileSync } from 'node:child_process';
+import { execFile } from 'node:child_process';
 import { X509Certificate } from 'node:crypto';
-import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
-import http from 'node:http';
-import https from 'node:https';
-import { connect, type AddressInfo, type Server } from 'node:net';
-import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { expect, onTestFinished, test } from 'vitest';
-import { scratchFolder } from '../support/scratch.ts';
+import { expect, test } from 'vitest';
+import { proxyFor } from '../../src/settings/network.ts';
+import { companyNetwork } from '../support/company-network.ts';
 import { enrollment, saveSeed, seedText } from '../support/seed-file.ts';
-
-async function listen(server: Server) {
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  onTestFinished(() => void server.close());
-  return (server.address() as AddressInfo).port;
-}
-
-/** A server with a company's own certificate, and a proxy that leads to it whatever host is asked for. */
-async function companyNetwork() {
-  const folder = scratchFolder();
-  const [key, cert] = [join(folder, 'key.pem'), join(folder, 'ca.pem')];
-  const request =
-    'req -x509 -newkey ed25519 -nodes -subj /CN=hub -addext subjectAltName=DNS:hub.invalid,IP:127.0.0.1';
-  execFileSync('openssl', [...request.split(' '), '-keyout', key, '-out', cert], { stdio: 'ignore' });
-  const tls = { key: readFileSync(key), cert: readFileSync(cert) };
-  const hubPort = await listen(https.createServer(tls, (_request, response) => response.end('reached')));
-
-  const tunnels: object[] = [];
-  const proxy = http.createServer().on('connect', ({ url, headers }, client) => {
-    tunnels.push({ url, login: atob(headers['proxy-authorization']?.slice('Basic '.length) ?? '') });
-    const hub = connect(hubPort, '127.0.0.1').on('error', () => {});
-    client.on('error', () => {}).write('HTTP/1.1 200 OK\r\n\r\n');
-    client.pipe(hub).pipe(client);
-  });
-  return { cert, hubPort, tunnels, proxyPort: await listen(proxy) };
-}
 
 /** In a process of its own, because the settings are global. */
 async function askHub(settings: Record<string, string>) {
@@ -75,4 +45,18 @@ test('a network in NO_PROXY is reached directly, and a CA may be in DER', async 
   expect(tunnels).toHaveLength(0);
   expect(await askHub({ ...settings, NO_PROXY: '127.0.0.4/30' })).toBe('reached');
   expect(tunnels).toHaveLength(1);
+});
+
+test.each([
+  ['https://hub.example.com', '', true],
+  ['https://hub.example.com', 'Example.com', false],
+  ['https://hub.example.com', '*.example.com', false],
+  ['https://hub.example.com', 'ample.com', true],
+  ['https://hub.example.com', 'hub.example.com:443', false],
+  ['https://10.1.2.3', '10.0.0.0/8', false],
+  ['https://11.1.2.3', '10.0.0.0/8', true],
+  ['http://127.0.0.1:7400', '', false],
+])('%s with NO_PROXY=%s goes by the proxy: %s', (url, noProxy, proxied) => {
+  const network = { httpsProxy: 'http://proxy.example.com:3128', noProxy: noProxy ? [noProxy] : [] };
+  expect(proxyFor(network, new URL(url)) !== undefined).toBe(proxied);
 });

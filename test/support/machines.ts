@@ -1,7 +1,6 @@
 import { execFile } from 'node:child_process';
 import { hash } from 'node:crypto';
 import { existsSync, mkdirSync } from 'node:fs';
-import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
@@ -30,8 +29,8 @@ export async function output(command: string[], options = {}) {
 }
 
 /**
- * A tar file of Debian 12 with systemd and no Node, made from this machine's own package sources. It is kept in the
- * user's cache folder, and tests that ask at the same time wait for one build.
+ * A tar file of Debian 12 with systemd and no Node, made from this machine's own package sources. It is kept between
+ * runs, and tests that ask at the same time wait for one build.
  */
 export async function debianTar() {
   const recipe = [
@@ -40,7 +39,7 @@ export async function debianTar() {
     '--include=systemd,dbus,passwd,libstdc++6,ca-certificates',
     'bookworm',
   ];
-  const folder = join(process.env.XDG_CACHE_HOME ?? join(homedir(), '.cache'), 'office-cache-tests');
+  const folder = '/var/cache/office-cache-tests/debian';
   const tar = join(folder, `debian-${hash('sha256', recipe.join()).slice(0, 8)}.tar`);
   const sources = ['/etc/apt/sources.list.d/debian.sources', '/etc/apt/sources.list']
     .filter(existsSync)

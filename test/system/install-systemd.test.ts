@@ -185,7 +185,7 @@ test('without its volume it creates nothing, says so, and starts once the volume
   await expect.poll(async () => Number(await property('NRestarts')), { interval: 250 }).toBeGreaterThan(1);
   expect(await machine.run('find /mnt/bulk /var/lib/office-cache -mindepth 1')).toBe('');
   await machine.run('mount --bind /srv/disk /mnt/bulk');
-  await expect.poll(() => property('ActiveState'), { interval: 250 }).toBe('active');
+  await expect.poll(statusText, { interval: 250 }).toContain('Active: active');
   await expectStillWarm();
 });
 

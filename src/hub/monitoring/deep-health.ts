@@ -5,6 +5,7 @@ import { minuteMs, secondMs } from '../../base/clock.ts';
 import type { ReplyOf } from '../../protocol/api/endpoint.ts';
 import type { getDeepHealth } from '../../protocol/api/health.ts';
 import type { Hub } from '../core/hub.ts';
+import { throughStorage } from './checkup.ts';
 
 type DeepHealth = ReplyOf<typeof getDeepHealth>;
 
@@ -25,11 +26,9 @@ const database: Probe = async ({ db, clock }) => {
   return undefined;
 };
 
-const storage: Probe = async ({ blobs }) => {
+const storage: Probe = async (hub) => {
   const bytes = randomBytes(16);
-  const key = `probes/${bytes.toString('hex')}`;
-  await blobs.put(key, [bytes]);
-  const read = await blobs.read(key, 0, bytes.length).finally(() => blobs.remove(key));
+  const read = await throughStorage(hub, bytes);
   return read?.equals(bytes) ? undefined : 'It did not give back what was written to it.';
 };
 

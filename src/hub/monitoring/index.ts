@@ -2,6 +2,7 @@ import { isoTime } from '../../base/clock.ts';
 import { version } from '../../base/version.ts';
 import { getDeepHealth, getHealth } from '../../protocol/api/health.ts';
 import type { Capability } from '../core/capability.ts';
+import { checkupRoutes } from './checkup.ts';
 import { deepHealthOf } from './deep-health.ts';
 
 export const monitoring: Capability = {
@@ -13,5 +14,6 @@ export const monitoring: Capability = {
       hubKey: hub.key.peerId,
     }));
     api.open(getDeepHealth, deepHealthOf(api.hub));
+    checkupRoutes(api);
   },
 };

@@ -1,0 +1,99 @@
+import { existsSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { getStatus } from '../../cache/requests.ts';
+import { fail, pass, type Check } from '../../doctor/check.ts';
+import { isRoot } from '../../doctor/machine.ts';
+import { askEngine } from '../../engine/client.ts';
+import { isRefusal, Refusal } from '../../protocol/refusal.ts';
+import { loadCacheSettings } from '../../settings/cache-settings.ts';
+import { openSettings, type LocatedCache } from '../../settings/locate.ts';
+import { applyNetworkSettings } from '../../settings/network.ts';
+import { savedSession } from '../../workstation/account/account.ts';
+import { loadSettings } from '../../workstation/account/home.ts';
+import { readBinding } from '../../workstation/folder/folder.ts';
+
+export interface Scope {
+  folder?: string | undefined;
+  project?: string | undefined;
+  seedFile?: string | undefined;
+}
+
+/** What the doctor looks at: this machine's cache, or else this user's workstation. */
+export interface Subject {
+  role: 'cache' | 'workstation';
+  /** Where its engine would answer. */
+  engineFolder: string;
+  /** For one run in this process. */
+  checks(): Promise<Check[]>;
+}
+
+export const statusWithinMs = 3000;
+
+export async function findSubject(scope: Scope): Promise<Subject> {
+  const folder = resolve(scope.folder ?? '.');
+  if (scope.folder !== undefined && !existsSync(folder))
+    throw new Refusal('usage_error', `There is no folder ${folder}.`);
+  const cache = await cacheMeant(scope, folder);
+  if (cache)
+    return { role: 'cache', engineFolder: cache.dataDir, checks: () => checksOfCache(cache, scope.seedFile) };
+  return {
+    role: 'workstation',
+    engineFolder: folder,
+    checks: () => checksOfWorkstation(folder, scope.project),
+  };
+}
+
+async function cacheMeant(scope: Scope, folder: string): Promise<LocatedCache | undefined> {
+  const { seedFile } = scope;
+  if (
+    seedFile === undefined &&
+    (scope.folder ?? scope.project ?? (await readBinding(folder).catch(() => undefined)))
+  )
+    return undefined;
+  const { reader, located } = openSettings({ seedFile, orInstalled: true });
+  // The installed unit is root's to look at. Anyone else who is signed in means their own workstation.
+  if (seedFile === undefined && located.installed && !isRoot() && (await isSignedIn())) return undefined;
+  const names = ['SERVICE_NODE_CREDENTIAL', 'SERVICE_NODE_CREDENTIAL_FILE', 'SERVICE_DATA_DIR'] as const;
+  return located.seedFile !== undefined || names.some((name) => reader.assignmentOf(name))
+    ? located
+    : undefined;
+}
+
+async function isSignedIn(): Promise<boolean> {
+  const { token, home } = loadSettings();
+  return Boolean(token ?? (await savedSession(home)));
+}
+
+async function checksOfCache(cache: LocatedCache, seedFile: string | undefined): Promise<Check[]> {
+  const [{ cacheChecks }, { engineRunning }, answer] = await Promise.all([
+    import('../../cache/doctor/checks.ts'),
+    import('../../cache/doctor/engine.ts'),
+    askEngine(cache.dataDir, getStatus, null, { timeoutMs: statusWithinMs }).catch((error: Refusal) => error),
+  ]);
+  const others = await withSettings(cache.seedFile ?? 'the environment', async () => {
+    const settings = loadCacheSettings({ seedFile, orInstalled: true });
+    applyNetworkSettings(settings.network);
+    if (!isRefusal(answer)) return cacheChecks({ settings, status: answer });
+    return cacheChecks({ settings, status: undefined, stopped: answer.details.reason === 'absent' });
+  });
+  return [engineRunning(cache, answer), ...others];
+}
+
+function checksOfWorkstation(folder: string, project: string | undefined): Promise<Check[]> {
+  return withSettings('the environment', async () => {
+    const { workstationChecks } = await import('../../workstation/doctor/checks.ts');
+    const settings = loadSettings();
+    applyNetworkSettings(settings.network);
+    return workstationChecks({ settings, folder, project });
+  });
+}
+
+/** Settings that cannot be read are a finding like any other, and then the only one. */
+async function withSettings(source: string, checksOf: () => Promise<Check[]>): Promise<Check[]> {
+  try {
+    return [{ name: 'settings', run: () => pass(`Read from ${source}.`) }, ...(await checksOf())];
+  } catch (error) {
+    if (!isRefusal(error)) throw error;
+    return [{ name: 'settings', run: () => fail(error.message, 'Mend that, and run the doctor again.') }];
+  }
+}

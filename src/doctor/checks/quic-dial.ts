@@ -1,0 +1,70 @@
+import { lookup } from 'node:dns/promises';
+import type { Lane } from '../../lan/lanes/wire.ts';
+import type { Address } from '../../protocol/cache-list.ts';
+import { createIdentity, type PeerId } from '../../protocol/identity.ts';
+import { formatHostPort } from '../../settings/addresses.ts';
+import { fail, notChecked, pass, warn, type Check, type Probe } from '../check.ts';
+
+export interface DialTarget {
+  name: string;
+  peerId: PeerId;
+  addresses: Address[];
+}
+
+const answerWithinMs = 5000;
+const maxDialsPerLane = 64;
+
+/** Passes if any of the caches proves its key over QUIC. `targets` gives a reason where there is nothing to dial. */
+export function quicDial(targets: Probe<DialTarget[] | string>, fixIfSilent: string): Check {
+  return {
+    name: 'p2p quic dial',
+    async run(signal) {
+      const caches = await targets(signal);
+      if (typeof caches === 'string') return notChecked(caches);
+      const places = caches
+        .flatMap((cache) => cache.addresses.map((address) => ({ ...cache, address })))
+        .slice(0, maxDialsPerLane);
+      const ended = new AbortController();
+      const timer = setTimeout(() => ended.abort(), answerWithinMs);
+      const until = AbortSignal.any([signal, ended.signal]);
+      const firstOn = (lane: Lane) =>
+        Promise.any(places.map((place) => dial(lane, place, until).then(() => place))).catch(() => undefined);
+      const overTls = firstOn('tls');
+      const byQuic = await firstOn('quic');
+      const answered = byQuic ?? (await overTls);
+      clearTimeout(timer);
+      ended.abort();
+
+      if (!answered) {
+        const tried = places.slice(0, 5).map(({ address }) => formatHostPort(address));
+        return fail(
+          `No cache answered at ${tried.join(', ')}${places.length > 5 ? ' and others' : ''}, so pulls come from the hub.`,
+          fixIfSilent,
+        );
+      }
+      const who = `${answered.name} answered at ${formatHostPort(answered.address)}`;
+      if (byQuic) return pass(`${who}.`);
+      return warn(
+        `${who} over TCP only. UDP is blocked, so pulls use the TLS lane.`,
+        `Open UDP port ${answered.address.port} on the way, as with: sudo ufw allow ${answered.address.port}/udp`,
+      );
+    },
+  };
+}
+
+/** A handshake under a throwaway key. No grant is shown, and no block asked for. */
+async function dial(
+  lane: Lane,
+  { peerId, address }: { peerId: PeerId; address: Address },
+  signal: AbortSignal,
+): Promise<void> {
+  const connect =
+    lane === 'quic'
+      ? (await import('../../lan/lanes/quic-dial.ts')).dialQuic
+      : (await import('../../lan/lanes/tls.ts')).dialTls;
+  const { address: host } = await lookup(address.host, { order: 'ipv4first' });
+  signal.throwIfAborted();
+  const wire = await connect(createIdentity(), { host, port: address.port }, signal);
+  wire.close();
+  if (wire.peerId !== peerId) throw new Error('Another peer answered.');
+}

@@ -1,0 +1,75 @@
+import { statfs } from 'node:fs/promises';
+import { formatBytes } from '../../base/format.ts';
+import { fail, notChecked, pass, warn, type Check } from '../../doctor/check.ts';
+import { hubChecks } from '../../doctor/checks/hub.ts';
+import { installLayout } from '../../doctor/checks/install-layout.ts';
+import { HubProbe } from '../../doctor/hub-probe.ts';
+import { savedSession } from '../account/account.ts';
+import type { Settings } from '../account/home.ts';
+import { readBinding } from '../folder/folder.ts';
+import { accountChecks } from './account-checks.ts';
+import { callerProbe } from './caller.ts';
+import { officeChecks } from './office-checks.ts';
+
+export interface WorkstationSubject {
+  settings: Settings;
+  /** It need not belong to a project. */
+  folder: string;
+  /** In place of the folder's own. */
+  project?: string | undefined;
+}
+
+const lowSpaceBytes = 1e9;
+
+/** Every check of a workstation. A list is good for one run. */
+export async function workstationChecks({ settings, folder, project }: WorkstationSubject): Promise<Check[]> {
+  const { home, network } = settings;
+  const [session, binding] = await Promise.all([savedSession(home), readBinding(folder)]);
+  const hubUrl = settings.hubUrl ?? session?.hubUrl;
+  const hub = hubUrl === undefined ? undefined : new HubProbe(hubUrl, network);
+  const account = hub && {
+    home,
+    hub,
+    caller: callerProbe(settings, hub),
+    project: project ?? binding?.projectId,
+    orgId: binding?.orgId,
+  };
+  return [
+    engineRunning(Boolean(settings.token ?? session)),
+    installLayout(),
+    ...(binding ? [freeSpace(folder)] : []),
+    ...(account ? [...hubChecks(account.hub), ...accountChecks(account)] : [noHub]),
+    ...officeChecks(settings, account),
+  ];
+}
+
+function engineRunning(isSignedIn: boolean): Check {
+  return {
+    name: 'engine-running',
+    run: () =>
+      isSignedIn
+        ? notChecked('push and pull need no engine')
+        : fail(
+            'No cache is set up here, and nobody is signed in.',
+            'For a cache, give --seed-file FILE. On a workstation, run: office-cache login --hub URL',
+          ),
+  };
+}
+
+const noHub: Check = {
+  name: 'hub https /health',
+  run: () => fail('No hub is named.', 'Set SERVICE_HUB_URL, or run: office-cache login --hub URL'),
+};
+
+function freeSpace(folder: string): Check {
+  return {
+    name: 'free space',
+    async run() {
+      const { bsize, bavail } = await statfs(folder);
+      const detail = `${formatBytes(bsize * bavail)} is free in ${folder}.`;
+      return bsize * bavail >= lowSpaceBytes
+        ? pass(detail)
+        : warn(detail, 'Free space there: a pull needs room for each file beside its old version.');
+    },
+  };
+}
