@@ -1,1 +1,112 @@
-export function define(): void {}
+import type { Command } from 'commander';
+import { formatCount, printable } from '../base/format.ts';
+import { momentSchema } from '../protocol/api/activity.ts';
+import * as api from '../protocol/api/quarantine.ts';
+import { describeTrigger } from '../protocol/incident-words.ts';
+import { finishWork, noWaitOption } from './follow-job.ts';
+import { parsedBy } from './option-values.ts';
+import { confirm, note, printResult, table } from './output.ts';
+import { signedInHub } from './signed-in.ts';
+
+/** A preview of a million entries takes the hub a while. */
+const idleMs = 120_000;
+
+export function define(quarantine: Command): void {
+  quarantine
+    .command('list')
+    .description('List the open incidents, then the closed ones')
+    .action(async (_options: object, command: Command) => {
+      printResult(command, await (await signedInHub()).call(api.listIncidents), incidentTable);
+    });
+
+  quarantine
+    .command('show <id>')
+    .description('Show one incident')
+    .action(async (incident: string, _options: object, command: Command) => {
+      const found = await (await signedInHub()).call(api.getIncident, { params: { incident } });
+      printResult(command, found, () => incidentTable([found]));
+    });
+
+  quarantine
+    .command('apply <user>')
+    .description('Block the writes of a person, by e-mail address, or of a project key, by id')
+    .option('-m, --reason <text>', 'for the record')
+    .option(
+      '--since <time>',
+      'let a roll-back undo their commits from this day (in UTC) or time',
+      parsedBy(momentSchema),
+    )
+    .action(async (user: string, options: { reason?: string; since?: string }, command: Command) => {
+      const block = await (await signedInHub()).call(api.applyQuarantine, { body: { user, ...options } });
+      const are = block.changed ? 'are now' : 'were already';
+      printResult(command, block, () => `The writes of ${block.user.name} ${are} blocked: ${block.id}`);
+    });
+
+  for (const [name, endpoint, description] of [
+    ['release', api.releaseIncident, 'Lift a block. The push that it refused can then go through'],
+    ['dismiss', api.dismissIncident, 'Clear an alert-only incident'],
+  ] as const) {
+    quarantine
+      .command(`${name} <id>`)
+      .description(description)
+      .action(async (incident: string, _options: object, command: Command) => {
+        printResult(
+          command,
+          await (await signedInHub()).call(endpoint, { params: { incident } }),
+          ({ user, changed, state }) =>
+            `The incident of ${user.name} ${changed ? 'is now' : 'was already'} ${state}.`,
+        );
+      });
+  }
+
+  quarantine
+    .command('roll-back <id>')
+    .description('Preview, and then put back, all that an incident changed')
+    .option('--preview', 'only show what it would do')
+    .option(...noWaitOption)
+    .action(async (incident: string, options: { preview?: boolean }, command: Command) => {
+      const hub = await signedInHub();
+      const request = { params: { incident }, idleMs };
+      const preview = await hub.call(api.previewRollBack, request);
+      if (options.preview) return printResult(command, preview, describePreview);
+      for (const line of describePreview(preview)) note(printable(line));
+      await confirm(
+        command,
+        `Roll back ${formatCount(preview.restore + preview.remove, 'entry', 'entries')}`,
+      );
+      await finishWork(
+        command,
+        hub,
+        await hub.call(api.rollBackIncident, request),
+        ({ done, skipped }) =>
+          `Rolled back ${formatCount(done - skipped, 'entry', 'entries')}, and left ${skipped} alone.`,
+      );
+    });
+}
+
+function incidentTable(incidents: api.Incident[]): string[] {
+  return table(
+    incidents,
+    {
+      ID: (incident) => incident.id,
+      STATE: (incident) => incident.state,
+      USER: ({ user }) => user.email ?? user.name,
+      OPENED: (incident) => incident.openedAt,
+      CAUSE: describeTrigger,
+    },
+    'No incidents.',
+  );
+}
+
+function describePreview({ restore, remove, leave, paths }: api.RollBackPreview): string[] {
+  const unlisted = restore + remove + leave - paths.length;
+  return [
+    ...table(
+      paths,
+      { ACTION: (each) => each.action, PROJECT: (each) => each.project, PATH: (each) => each.path },
+      'No change of this incident reached the hub.',
+    ),
+    ...(unlisted > 0 ? [`… and ${unlisted.toLocaleString('en-US')} more.`] : []),
+    `${restore} to restore, ${remove} to move to the trash, and ${leave} changed since and left alone.`,
+  ];
+}

@@ -1,12 +1,13 @@
 import { setProjectAccess } from '../../src/hub/accounts/sharing.ts';
+import type { HubSettings } from '../../src/hub/core/settings.ts';
 import { addProject, putFiles, type Files } from './files.ts';
 import { startTestHub, type TestUser } from './hub.ts';
 
 export const params = { project: 'film' };
 
 /** A hub with the project `film`, which holds `files`, and two members who can write to it. */
-export async function startTeam(files: Files = {}, options: Parameters<typeof startTestHub>[0] = {}) {
-  const hub = await startTestHub({ settings: options.settings });
+export async function startTeam(files: Files = {}, settings: Partial<HubSettings> = {}) {
+  const hub = await startTestHub({ settings });
   const project = await addProject(hub.owner.client);
   if (Object.keys(files).length > 0) await putFiles(hub.owner.client, 'film', files);
   async function addWriter(name: string) {

@@ -22,6 +22,13 @@ export interface Hub {
   background: Background;
 }
 
+/** Thrown inside `changeOrg`, it has what was written so far committed, and then its `cause` thrown. */
+export class RefuseAfterCommit extends Error {
+  constructor(cause: Error) {
+    super(cause.message, { cause });
+  }
+}
+
 /**
  * Runs `work` as one transaction, after any other change to the organization on any replica. So what it reads
  * stays true until it commits, and numbers taken inside it become visible in order. Keep it short, and do no
@@ -30,8 +37,12 @@ export interface Hub {
 export async function changeOrg<T>(hub: Hub, orgId: string, work: (tx: Db) => Promise<T>): Promise<T> {
   const result = await hub.db.transaction().execute(async (tx) => {
     await tx.updateTable('orgs').set({ changed_at: hub.clock.now() }).where('id', '=', orgId).execute();
-    return work(tx);
+    return work(tx).catch((error: unknown) => {
+      if (error instanceof RefuseAfterCommit) return error;
+      throw error;
+    });
   });
   hub.signals.look();
+  if (result instanceof RefuseAfterCommit) throw result.cause;
   return result;
 }

@@ -3,6 +3,8 @@ import type { Actor } from '../accounts/actor.ts';
 import type { Hub } from '../core/hub.ts';
 import type { Db, Tables } from '../db/database.ts';
 import { requireUnlocked } from '../locks/in-force.ts';
+import { watchPush } from '../quarantine/detect.ts';
+import { requireUnquarantined } from '../quarantine/standing.ts';
 import { requireRoom, type Amount } from './limits.ts';
 import { requireUnarchived } from './projects.ts';
 import type { PathChange, State } from './state.ts';
@@ -25,10 +27,13 @@ export interface PendingCommit {
 export async function guardCommit(hub: Hub, tx: Db, commit: PendingCommit): Promise<void> {
   const { actor, project, operation, changes } = commit;
   requireUnarchived(project);
-  // Recovery from an incident waits for no lock, least of all those of the user who caused it.
-  if (operation !== 'roll-back')
-    await requireUnlocked(hub, tx, actor, { projectId: project.id, paths: changes.map(({ path }) => path) });
-  if (operation === 'push') await requireRoom(hub, tx, project, countAdditions(changes));
+  // Recovery from an incident waits for no lock, and an owner may run it while their own writes are blocked.
+  if (operation === 'roll-back') return;
+  await requireUnquarantined(tx, actor);
+  await requireUnlocked(hub, tx, actor, { projectId: project.id, paths: changes.map(({ path }) => path) });
+  if (operation !== 'push') return;
+  await requireRoom(hub, tx, project, countAdditions(changes));
+  await watchPush(hub, tx, commit);
 }
 
 /** The files and versions that a push adds. A rename, which arrives as a deletion and an addition, adds none. */

@@ -30,6 +30,8 @@ export interface JobKind<Position> {
   stages?: boolean;
   /** It is refused while a job of one of these kinds works on its path, or above or below it. */
   waitsFor?: readonly string[];
+  /** It is a job however small it is. */
+  alwaysJob?: boolean;
   /** A `Refusal` that is not transient fails the job. Anything else has the step tried again. */
   step(hub: Hub, tx: Db, step: Step<Position>): Promise<StepResult<Position>>;
 }

@@ -35,7 +35,8 @@ export async function startWork<Position>(
   const outcome = await changeOrg(hub, actor.orgId, async (tx) => {
     const work = await plan(tx);
     await requireClearPath(tx, work);
-    return work.total > jobThreshold ? startJob(hub, tx, actor, work) : doAtOnce(hub, tx, actor, work);
+    const isJob = work.kind.alwaysJob || work.total > jobThreshold;
+    return isJob ? startJob(hub, tx, actor, work) : doAtOnce(hub, tx, actor, work);
   });
   if (outcome.jobId) hub.background.wake(jobsChoreName);
   return outcome;

@@ -52,7 +52,7 @@ export function releaseLock(
   id: string,
 ): Promise<{ changed: boolean }> {
   return changeOrg(hub, actor.orgId, async (tx) => {
-    const project = await requireProject(tx, actor, projectRef, 'write');
+    const project = await requireProject(tx, actor, projectRef, 'read');
     const lock = await locksInForce(hub, tx, project.id).where('id', '=', id).executeTakeFirst();
     if (!lock) return { changed: false };
     if (lock.user_id !== actor.userId) {
@@ -78,7 +78,7 @@ export function breakLock(
 ): Promise<{ changed: boolean }> {
   requireRole(actor, 'admin');
   return changeOrg(hub, actor.orgId, async (tx) => {
-    const project = await requireProject(tx, actor, projectRef, 'write');
+    const project = await requireProject(tx, actor, projectRef, 'read');
     const lock = await locksInForce(hub, tx, project.id).where('id', '=', id).executeTakeFirst();
     if (!lock) return { changed: false };
     const place = placeOf(lock.path);

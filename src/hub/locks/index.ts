@@ -2,6 +2,7 @@ import * as endpoints from '../../protocol/api/locks.ts';
 import type { Capability } from '../core/capability.ts';
 import { breakLock, forgetLapsedLocks, releaseLock } from './end.ts';
 import { listLocks } from './list.ts';
+import { lockPages } from './page.tsx';
 import { migrations } from './tables.ts';
 import { renewLocks, takeLock } from './take.ts';
 import { requestUnlock } from './unlock-request.ts';
@@ -9,6 +10,7 @@ import { requestUnlock } from './unlock-request.ts';
 export const locks: Capability = {
   migrations,
   chores: [forgetLapsedLocks],
+  pages: lockPages,
   routes(api) {
     api.signedIn(endpoints.listLocks, ({ hub, caller, params, query }) =>
       listLocks(hub, caller, params.project, query),

@@ -1,3 +1,40 @@
+import * as endpoints from '../../protocol/api/quarantine.ts';
 import type { Capability } from '../core/capability.ts';
+import {
+  applyQuarantine,
+  dismissIncident,
+  getIncident,
+  listIncidents,
+  releaseIncident,
+} from './incidents.ts';
+import { quarantinePages } from './pages/index.ts';
+import { previewRollBack, rollBack } from './roll-back.ts';
+import { thresholds } from './settings.ts';
+import { migrations } from './tables.ts';
+import { tidyQuarantine } from './tidy.ts';
 
-export const quarantine: Capability = {};
+export const quarantine: Capability = {
+  migrations,
+  orgSettings: thresholds,
+  chores: [tidyQuarantine],
+  pages: quarantinePages,
+  routes(api) {
+    api.signedIn(endpoints.listIncidents, ({ hub, caller }) => listIncidents(hub, caller));
+    api.signedIn(endpoints.applyQuarantine, ({ hub, caller, body }) => applyQuarantine(hub, caller, body));
+    api.signedIn(endpoints.getIncident, ({ hub, caller, params }) =>
+      getIncident(hub, caller, params.incident),
+    );
+    api.signedIn(endpoints.releaseIncident, ({ hub, caller, params }) =>
+      releaseIncident(hub, caller, params.incident),
+    );
+    api.signedIn(endpoints.dismissIncident, ({ hub, caller, params }) =>
+      dismissIncident(hub, caller, params.incident),
+    );
+    api.signedIn(endpoints.previewRollBack, ({ hub, caller, params }) =>
+      previewRollBack(hub, caller, params.incident),
+    );
+    api.signedIn(endpoints.rollBackIncident, ({ hub, caller, params }) =>
+      rollBack(hub, caller, params.incident),
+    );
+  },
+};

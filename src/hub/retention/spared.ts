@@ -4,6 +4,7 @@ import type { Hub } from '../core/hub.ts';
 import type { Db, Tables } from '../db/database.ts';
 import { rowsPerStatement } from '../files/state.ts';
 import { versionsInOrder, type VersionRow } from '../files/versions.ts';
+import { firstCommitAtStake } from '../quarantine/standing.ts';
 import { readWindows } from './settings.ts';
 
 // Everything that must outlive the retention window or a collection is named in this file.
@@ -19,7 +20,7 @@ export async function firstSparedCommit(db: Db, projectId: string): Promise<numb
     .where('state', '=', 'running')
     .where('project_id', '=', projectId)
     .executeTakeFirst();
-  return forJobs?.first ?? Infinity;
+  return Math.min(forJobs?.first ?? Infinity, await firstCommitAtStake(db, projectId));
 }
 
 export interface ContentInUse {

@@ -17,7 +17,7 @@ export const eventSchema = z.object({
 export type ActivityEvent = z.infer<typeof eventSchema>;
 
 /** A day in UTC, or an instant. Both ends of a window are included. */
-const momentSchema = z.union([z.iso.date(), z.iso.datetime({ offset: true })], {
+export const momentSchema = z.union([z.iso.date(), z.iso.datetime({ offset: true })], {
   error: 'write a day such as 2027-01-31, or a time with its zone such as 2027-01-31T09:00:00Z',
 });
 

@@ -1,0 +1,117 @@
+import type { Db } from '../db/database.ts';
+import { selectVersionsAfter, type VersionKey } from '../files/versions.ts';
+import type { PutBack } from '../history/put-back.ts';
+
+/** Where a walk over an incident's versions has got to. */
+export type Place = VersionKey & { projectId: string };
+export const startOfWalk: Place = { projectId: '', version: 0, path: '' };
+
+/** One path that the incident changed. Without `putBack` it is left as it is. */
+export interface Damage {
+  path: string;
+  putBack?: PutBack;
+}
+
+interface PathVersion {
+  version: number;
+  kind: string;
+  replaced_by: number | null;
+  /** Set if the incident made it. */
+  incident_id: string | null;
+}
+
+/**
+ * The next paths that an incident changed, all in one project. Over the whole walk each comes once, at the
+ * incident's last version of it. Undefined at the end.
+ */
+export async function nextDamage(
+  db: Db,
+  incidentId: string,
+  after: Place,
+  limit: number,
+): Promise<{ damage: Damage[]; next: Place } | undefined> {
+  const commits = db.selectFrom('incident_commits').where('incident_id', '=', incidentId);
+  const upcoming = await commits
+    .select(['project_id', 'sequence'])
+    .where((row) =>
+      row(row.refTuple('project_id', 'sequence'), '>=', row.tuple(after.projectId, after.version)),
+    )
+    .where('project_id', 'in', db.selectFrom('projects').select('id').where('deleted_at', 'is', null))
+    .orderBy('project_id')
+    .orderBy('sequence')
+    .limit(limit)
+    .execute();
+  const projectId = upcoming[0]?.project_id;
+  if (projectId === undefined) return undefined;
+  const sequences = upcoming
+    .filter((commit) => commit.project_id === projectId)
+    .map(({ sequence }) => sequence);
+
+  const made: VersionKey[] = [];
+  for (const version of sequences) {
+    const path = projectId === after.projectId && version === after.version ? after.path : '';
+    const rest = selectVersionsAfter(db, projectId, { version, path }).where('version', '<=', version);
+    const some = rest
+      .select(['path', 'version'])
+      .orderBy('version')
+      .orderBy('path')
+      .limit(limit - made.length);
+    if (made.push(...(await some.execute())) === limit) break;
+  }
+  const next = { projectId, ...(made[limit - 1] ?? { version: sequences.at(-1)! + 1, path: '' }) };
+  if (made.length === 0) return { damage: [], next };
+
+  const { first } = await commits
+    .select((row) => row.fn.min('sequence').as('first'))
+    .where('project_id', '=', projectId)
+    .executeTakeFirstOrThrow();
+  const histories = await readHistories(db, incidentId, {
+    projectId,
+    first,
+    paths: made.map(({ path }) => path),
+  });
+  const damage = made.flatMap(({ path, version }) => {
+    const history = histories.get(path) ?? [];
+    if (history.find(({ incident_id }) => incident_id)?.version !== version) return [];
+    const toVersion = versionToRestore(history);
+    return { path, putBack: toVersion === undefined ? undefined : { path, ifVersion: version, toVersion } };
+  });
+  return { damage, next };
+}
+
+/** For each path, newest first, its versions from the one that was there before the commit `first`. */
+async function readHistories(
+  db: Db,
+  incidentId: string,
+  { projectId, first, paths }: { projectId: string; first: number; paths: string[] },
+): Promise<Map<string, PathVersion[]>> {
+  const rows = await db
+    .selectFrom('versions')
+    .leftJoin('incident_commits as made', (join) =>
+      join
+        .on('made.incident_id', '=', incidentId)
+        .on('made.project_id', '=', projectId)
+        .onRef('made.sequence', '=', 'versions.version'),
+    )
+    .select(['path', 'version', 'kind', 'replaced_by', 'incident_id'])
+    .where('versions.project_id', '=', projectId)
+    .where('path', 'in', [...new Set(paths)])
+    .where((row) => row('replaced_by', 'is', null).or('replaced_by', '>=', first))
+    .execute();
+  return Map.groupBy(
+    rows.sort((a, b) => b.version - a.version),
+    ({ path }) => path,
+  );
+}
+
+/** The version to bring back, null to remove what is there, or undefined to leave it. */
+function versionToRestore(history: PathVersion[]): number | null | undefined {
+  const others = history.findIndex(({ incident_id }) => !incident_id);
+  const run = others === -1 ? history : history.slice(0, others);
+  const [oldest, before] = [run.at(-1), history[others]];
+  if (!oldest) return undefined;
+  if (before && before.kind !== 'deleted') return before.version;
+  if (oldest.kind === 'deleted') return undefined;
+  // Made during the incident and then destroyed by it. That may have been real work, so it is kept.
+  return run.length > 1 ? oldest.version : null;
+}

@@ -1,0 +1,176 @@
+import type { z } from 'zod';
+import { isoTime } from '../../base/clock.ts';
+import {
+  maxClosedIncidentsListed,
+  type Incident,
+  type IncidentChange,
+  type manualQuarantineSchema,
+} from '../../protocol/api/quarantine.ts';
+import { Refusal } from '../../protocol/refusal.ts';
+import { requireRole, type Actor } from '../accounts/actor.ts';
+import { isoTimeOrNull, requireUser } from '../accounts/people.ts';
+import { recordEvent } from '../activity/record.ts';
+import { changeOrg, type Hub } from '../core/hub.ts';
+import type { Db } from '../db/database.ts';
+import { notify } from '../notifications/notify.ts';
+import { startAfresh } from './excuses.ts';
+import { takeInSince } from './extent.ts';
+import { openBlock, type Opening } from './open.ts';
+import { countOverwrites } from './overwrites.ts';
+import { readWindowMs } from './settings.ts';
+import { findBlock, isOpen } from './standing.ts';
+import type { IncidentRow } from './tables.ts';
+
+function describeIncident(hub: Hub, row: IncidentRow): Incident {
+  const hasExpired = row.state === 'alert-only' && (row.expires_at ?? 0) <= hub.clock.now();
+  return {
+    id: row.id,
+    state: hasExpired ? 'expired' : row.state,
+    trigger: row.cause,
+    user: { id: row.user_id, name: row.user_name, email: row.user_email },
+    machine: row.machine_label,
+    overwritten: row.overwritten,
+    bar: row.bar,
+    reason: row.reason,
+    openedAt: isoTime(row.opened_at),
+    openedBy: row.opened_by,
+    expiresAt: isoTimeOrNull(row.expires_at),
+    closedAt: isoTimeOrNull(hasExpired ? row.expires_at : row.closed_at),
+    closedBy: row.closed_by,
+    jobId: row.job_id,
+  };
+}
+
+export async function listIncidents(hub: Hub, actor: Actor): Promise<Incident[]> {
+  requireRole(actor, 'admin');
+  const open = isOpen(hub.clock.now());
+  const all = hub.db
+    .selectFrom('incidents')
+    .selectAll()
+    .where('org_id', '=', actor.orgId)
+    .orderBy('number', 'desc');
+  const closed = all.where((row) => row.not(open(row))).limit(maxClosedIncidentsListed);
+  return [...(await all.where(open).execute()), ...(await closed.execute())].map((row) =>
+    describeIncident(hub, row),
+  );
+}
+
+export async function requireIncident(db: Db, actor: Actor, id: string): Promise<IncidentRow> {
+  requireRole(actor, 'admin');
+  const row = await db
+    .selectFrom('incidents')
+    .selectAll()
+    .where((each) => each.and({ id, org_id: actor.orgId }))
+    .executeTakeFirst();
+  if (!row) throw new Refusal('not_found', `There is no incident "${id}". See office-cache quarantine list.`);
+  return row;
+}
+
+export async function getIncident(hub: Hub, actor: Actor, id: string): Promise<Incident> {
+  return describeIncident(hub, await requireIncident(hub.db, actor, id));
+}
+
+async function requireWriter(
+  db: Db,
+  orgId: string,
+  emailOrId: string,
+): Promise<Pick<Opening, 'user_id' | 'user_name' | 'user_email'>> {
+  const key = await db
+    .selectFrom('credentials')
+    .select(['id', 'name'])
+    .where((row) => row.and({ org_id: orgId, kind: 'key', id: emailOrId }))
+    .executeTakeFirst();
+  const { id, name, email } = key ? { ...key, email: null } : await requireUser(db, orgId, emailOrId);
+  return { user_id: id, user_name: name, user_email: email };
+}
+
+/** For someone who is blocked already, `since` widens that incident. */
+export function applyQuarantine(
+  hub: Hub,
+  actor: Actor,
+  { user, reason, since }: z.output<typeof manualQuarantineSchema>,
+): Promise<IncidentChange> {
+  requireRole(actor, 'admin');
+  const { orgId } = actor;
+  return changeOrg(hub, orgId, async (tx) => {
+    const writer = await requireWriter(tx, orgId, user);
+    const standing = await findBlock(tx, writer.user_id);
+    const windowFrom = hub.clock.now() - (await readWindowMs(tx, orgId));
+    const overwritten = await countOverwrites(tx, writer.user_id, windowFrom);
+    const opening = {
+      ...writer,
+      org_id: orgId,
+      cause: 'manual',
+      overwritten,
+      reason,
+      opened_by: actor.name,
+    } as const;
+    const block = standing ?? (await openBlock(hub, tx, actor, opening, windowFrom));
+    if (since !== undefined) await takeInSince(tx, block, Date.parse(since) - 1);
+    if (since !== undefined && standing) {
+      await recordEvent(hub, tx, actor, {
+        kind: 'quarantine.widened',
+        audience: 'owners',
+        summary: `Added the commits of ${block.user_name} since ${since} to their incident`,
+        detail: block.id,
+      });
+    }
+    return { ...describeIncident(hub, block), changed: !standing };
+  });
+}
+
+const endings = {
+  released: { from: 'blocked', kind: 'quarantine.released', summary: 'Released the quarantine of' },
+  cleared: { from: 'alert-only', kind: 'quarantine.dismissed', summary: 'Dismissed the alert on' },
+} as const;
+
+function close(
+  hub: Hub,
+  actor: Actor,
+  id: string,
+  state: keyof typeof endings,
+  andThen: (tx: Db, incident: IncidentRow) => Promise<unknown>,
+): Promise<IncidentChange> {
+  requireRole(actor, 'admin');
+  const { from, kind, summary } = endings[state];
+  return changeOrg(hub, actor.orgId, async (tx) => {
+    const row = await requireIncident(tx, actor, id);
+    const before = describeIncident(hub, row);
+    if (before.closedAt !== null) return { ...before, changed: false };
+    if (before.state !== from) {
+      const other = state === 'released' ? 'blocks nothing. Dismiss it' : 'is a block. Release it';
+      throw new Refusal('invalid_state', `The incident ${id} ${other} instead.`);
+    }
+    const closing = { state, closed_at: hub.clock.now(), closed_by: actor.name };
+    await tx.updateTable('incidents').set(closing).where('id', '=', id).execute();
+    await recordEvent(hub, tx, actor, {
+      kind,
+      audience: 'owners',
+      summary: `${summary} ${row.user_name}`,
+      detail: id,
+    });
+    await andThen(tx, row);
+    return { ...describeIncident(hub, { ...row, ...closing }), changed: true };
+  });
+}
+
+export function releaseIncident(hub: Hub, actor: Actor, id: string): Promise<IncidentChange> {
+  return close(hub, actor, id, 'released', async (tx, { user_id: userId }) => {
+    await startAfresh(tx, userId, hub.clock.now());
+    if (userId === actor.userId) return;
+    await notify(hub, tx, {
+      orgId: actor.orgId,
+      to: { userId },
+      kind: 'quarantine',
+      key: `${id} released`,
+      subject: 'Your quarantine was released',
+      text: `${actor.name} has lifted it, so you can push again.`,
+    });
+  });
+}
+
+export function dismissIncident(hub: Hub, actor: Actor, id: string): Promise<IncidentChange> {
+  return close(hub, actor, id, 'cleared', (tx, { user_id }) =>
+    tx.updateTable('overwrites').set({ dismissed: 1 }).where('user_id', '=', user_id).execute(),
+  );
+}

@@ -1,0 +1,148 @@
+import { setImmediate } from 'node:timers/promises';
+import type { JobOutcome } from '../../protocol/api/jobs.ts';
+import { maxPreviewedPaths, type RollBackPreview } from '../../protocol/api/quarantine.ts';
+import { Refusal } from '../../protocol/refusal.ts';
+import { requireRole, type Actor } from '../accounts/actor.ts';
+import { recordEvent } from '../activity/record.ts';
+import type { Hub } from '../core/hub.ts';
+import type { Db, Tables } from '../db/database.ts';
+import { requireUnarchived } from '../files/projects.ts';
+import { applyStaged, stage } from '../history/put-back.ts';
+import { entriesPerStep, type JobKind } from '../jobs/kind.ts';
+import { startWork } from '../jobs/start.ts';
+import { nextDamage, startOfWalk, type Place } from './damage.ts';
+import { requireIncident } from './incidents.ts';
+import type { IncidentRow } from './tables.ts';
+
+interface RollBack {
+  incidentId: string;
+  /** How far it has staged, or null once it has staged everything. */
+  staged: Place | null;
+}
+
+export const rollBackJob: JobKind<RollBack> = {
+  name: 'roll-back',
+  stages: true,
+  alwaysJob: true,
+  async step(hub, tx, step) {
+    const { jobId, position, limit } = step;
+    if (!position.staged) {
+      const applied = await applyStaged(hub, tx, step, 'roll-back');
+      return { ...applied, next: applied.done < limit ? undefined : position };
+    }
+    if (position.staged.projectId === startOfWalk.projectId)
+      await tx
+        .updateTable('incidents')
+        .set({ job_id: jobId })
+        .where('id', '=', position.incidentId)
+        .execute();
+    const found = await nextDamage(tx, position.incidentId, position.staged, limit);
+    if (!found) return { done: 0, staging: true, next: { ...position, staged: null } };
+    const items = found.damage.flatMap(({ putBack }) => putBack ?? []);
+    await stage(tx, jobId, found.next.projectId, items);
+    const skipped = found.damage.length - items.length;
+    return { done: skipped, skipped, staging: true, next: { ...position, staged: found.next } };
+  },
+};
+
+function projectsOf(db: Db, incidentId: string): Promise<Tables['projects'][]> {
+  const touched = db
+    .selectFrom('incident_commits')
+    .select('project_id')
+    .where('incident_id', '=', incidentId);
+  return db
+    .selectFrom('projects')
+    .selectAll()
+    .where('id', 'in', touched)
+    .where('deleted_at', 'is', null)
+    .execute();
+}
+
+/** Retention no longer spares a closed incident, and without its earlier versions a file would look like its work. */
+async function requireWholeHistory(
+  db: Db,
+  incident: IncidentRow,
+  projects: Tables['projects'][],
+): Promise<void> {
+  for (const { id, name, whole_from } of projects) {
+    const lost = await db
+      .selectFrom('incident_commits')
+      .select('sequence')
+      .where((row) => row.and({ incident_id: incident.id, project_id: id }))
+      .where('sequence', '<=', whole_from)
+      .limit(1)
+      .executeTakeFirst();
+    if (!lost) continue;
+    throw new Refusal(
+      'entry_deleted',
+      `Versions of "${name}" from before this incident have expired. Revert to a named commit with office-cache history revert.`,
+    );
+  }
+}
+
+export async function previewRollBack(hub: Hub, actor: Actor, id: string): Promise<RollBackPreview> {
+  const { db } = hub;
+  const incident = await requireIncident(db, actor, id);
+  const projects = await projectsOf(db, id);
+  await requireWholeHistory(db, incident, projects);
+  const names = new Map(projects.map((project) => [project.id, project.name]));
+  const preview: RollBackPreview = { restore: 0, remove: 0, leave: 0, paths: [] };
+  for (let place = startOfWalk; ; await setImmediate()) {
+    const found = await nextDamage(db, id, place, entriesPerStep);
+    if (!found) return preview;
+    place = found.next;
+    for (const { path, putBack } of found.damage) {
+      const action = putBack ? (putBack.toVersion === null ? 'remove' : 'restore') : 'leave';
+      if (++preview[action] <= maxPreviewedPaths)
+        preview.paths.push({ action, project: names.get(place.projectId) ?? place.projectId, path });
+    }
+  }
+}
+
+/** Adds to the history and erases none. The incident stays in the state that it is in. */
+export function rollBack(hub: Hub, actor: Actor, id: string): Promise<JobOutcome> {
+  requireRole(actor, 'admin');
+  return startWork(hub, actor, async (tx) => {
+    const incident = await requireIncident(tx, actor, id);
+    const running = await tx
+      .selectFrom('jobs')
+      .select('id')
+      .where((row) => row.and({ id: incident.job_id ?? '', state: 'running' }))
+      .executeTakeFirst();
+    if (running)
+      throw new Refusal(
+        'invalid_state',
+        `It is being rolled back already. See office-cache op wait ${running.id}.`,
+      );
+    const projects = await projectsOf(tx, id);
+    projects.forEach(requireUnarchived);
+    await requireWholeHistory(tx, incident, projects);
+
+    const paths = tx
+      .selectFrom('incident_commits as made')
+      .innerJoin('versions', (join) =>
+        join.onRef('versions.project_id', '=', 'made.project_id').onRef('version', '=', 'made.sequence'),
+      )
+      .select(['made.project_id', 'path'])
+      .distinct()
+      .where('incident_id', '=', id);
+    const { total } = await tx
+      .selectFrom(paths.as('paths'))
+      .select((row) => row.fn.countAll<number>().as('total'))
+      .executeTakeFirstOrThrow();
+    await recordEvent(hub, tx, actor, {
+      kind: 'quarantine.rolled_back',
+      audience: 'owners',
+      summary: `Began to roll back the changes of ${incident.user_name}`,
+      detail: id,
+    });
+    const summary = `Roll back the changes of ${incident.user_name} (${id})`;
+    return {
+      kind: rollBackJob,
+      summary,
+      projectId: null,
+      position: { incidentId: id, staged: startOfWalk },
+      total,
+    };
+  });
+}
