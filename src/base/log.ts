@@ -1,11 +1,14 @@
-import { destination, pino, type Logger } from 'pino';
+import { destination, pino, type DestinationStream, type Logger } from 'pino';
 
 export type Log = Logger;
 
-/** JSON lines on stderr. Put errors under the key `err`: pino writes any other key's error as `{}`. */
-export function createLog(level: string): Log {
-  // Synchronous, with a listener, so that a closed pipe or a full disk neither hangs the exit nor throws.
-  const stderr = destination({ fd: 2, sync: true, maxLength: 1 << 20 }).on('error', () => {});
+/** Synchronous, with a listener, so that a closed pipe or a full disk neither hangs the exit nor throws. */
+function stderr(): DestinationStream {
+  return destination({ fd: 2, sync: true, maxLength: 1 << 20 }).on('error', () => {});
+}
+
+/** JSON lines, on stderr by default. Put errors under the key `err`: pino writes any other key's error as `{}`. */
+export function createLog(level: string, to: DestinationStream = stderr()): Log {
   return pino(
     {
       level,
@@ -13,7 +16,7 @@ export function createLog(level: string): Log {
       timestamp: pino.stdTimeFunctions.isoTime,
       formatters: { level: (name) => ({ level: name }) },
     },
-    stderr,
+    to,
   );
 }
 

@@ -1,12 +1,19 @@
-import type { Command } from 'commander';
+import { Option, type Command } from 'commander';
 import { getStatus, type CacheStatus } from '../cache/requests.ts';
 import { askEngine } from '../engine/client.ts';
 import { locateCache } from '../settings/locate.ts';
 
+export function seedFileOption(): Option {
+  return new Option(
+    '--seed-file <file>',
+    "the cache's settings (default: ./seed.env, or the installed service's)",
+  );
+}
+
 /** Gives `command` the option with which `run` finds its settings, and calls `action` with the cache's folder. */
 export function onRunningCache(command: Command, action: (dataDir: string) => Promise<void>): void {
   command
-    .option('--seed-file <file>', "the cache's settings (default: ./seed.env, or the installed service's)")
+    .addOption(seedFileOption())
     .action(({ seedFile }: { seedFile?: string }) => action(locateCache({ seedFile }).dataDir));
 }
 

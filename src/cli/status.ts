@@ -1,8 +1,31 @@
 import type { Command } from 'commander';
 import { describeCache } from '../cache/describe.ts';
+import { isRefusal } from '../protocol/refusal.ts';
+import { locateCache } from '../settings/locate.ts';
+import { describeSync } from '../workstation/sync/describe.ts';
+import { requireRunning, syncStatus } from '../workstation/sync/overview.ts';
 import { printResult } from './output.ts';
-import { askStatus, onRunningCache } from './running-cache.ts';
+import { askStatus, seedFileOption } from './running-cache.ts';
 
 export function define(command: Command): void {
-  onRunningCache(command, async (dataDir) => printResult(command, await askStatus(dataDir), describeCache));
+  command
+    .argument('[dir]', 'one synced folder (default: all of yours, or else the cache on this machine)')
+    .addOption(seedFileOption())
+    .action(async (folder: string | undefined, { seedFile }: { seedFile?: string }) => {
+      const showCache = async (): Promise<void> =>
+        printResult(command, await askStatus(locateCache({ seedFile }).dataDir), describeCache);
+      if (seedFile !== undefined) return showCache();
+
+      // A cache's operator is not held up by a mistake in a workstation's settings.
+      const status = await syncStatus({ folder }).catch((error: unknown) => {
+        if (folder !== undefined || !isRefusal(error, 'config_parse_error')) throw error;
+        return showCache().catch(() => Promise.reject(error));
+      });
+      if (!status) return;
+      const showSync = (): void => printResult(command, requireRunning(status), describeSync);
+      if (folder !== undefined) return showSync();
+      if (status.folders.length === 0) return showCache();
+      const isSyncing = status.folders.some(({ mountState }) => mountState !== 'stopped');
+      return isSyncing && !process.env.SERVICE_DATA_DIR ? showSync() : showCache().catch(showSync);
+    });
 }

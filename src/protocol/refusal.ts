@@ -41,3 +41,9 @@ export class Refusal extends Error {
 export function isRefusal(error: unknown, ...codes: ErrorCode[]): error is Refusal {
   return error instanceof Refusal && (codes.length === 0 || (codes as string[]).includes(error.code));
 }
+
+/** Any error as a refusal. One with no code of its own is `failed`. */
+export function asRefusal(error: unknown): Refusal {
+  if (isRefusal(error)) return error;
+  return new Refusal('failed', error instanceof Error ? error.message : String(error), { cause: error });
+}

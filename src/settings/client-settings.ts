@@ -13,6 +13,8 @@ export interface ClientSettings extends CommonSettings {
   home: string | undefined;
   lane: LaneSetting;
   mdns: MdnsSetting;
+  /** As it was written. Only `allowed` allows offline reservations, so a misspelt policy fails closed. */
+  packAndGoPolicy: string;
 }
 
 /** A workstation's settings. They come from the environment alone, never from a seed.env that is lying about. */
@@ -26,6 +28,7 @@ export function loadClientSettings(env: Environment = process.env): ClientSettin
     home: reader.optional('SERVICE_HOME', String),
     lane: reader.orDefault('SERVICE_LANE', oneOf('auto', 'quic', 'tls')),
     mdns: reader.orDefault('SERVICE_MDNS', parseMdns),
+    packAndGoPolicy: reader.orDefault('SERVICE_PACK_AND_GO_POLICY', (text) => text.toLowerCase()),
   };
   reader.finish();
   return settings;

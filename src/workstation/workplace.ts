@@ -1,12 +1,12 @@
-import { realpathSync } from 'node:fs';
-import { resolve } from 'node:path';
+import { realpathSync, statSync } from 'node:fs';
+import { basename, dirname, join, relative, resolve, sep } from 'node:path';
 import type { Access } from '../protocol/grant.ts';
 import { Refusal } from '../protocol/refusal.ts';
 import type { Environment } from '../settings/sources.ts';
-import { credentialOf, openAccount } from './account/account.ts';
-import { loadSettings } from './account/home.ts';
+import { credentialOf, openAccount, type Account } from './account/account.ts';
+import { loadSettings, type Settings } from './account/home.ts';
 import { registerFolder } from './account/register.ts';
-import { openFolder, readBinding, type Folder } from './folder/folder.ts';
+import { openFolder, readBinding, type Binding, type Folder } from './folder/folder.ts';
 import { Line } from './line/line.ts';
 import { applyPurges, type PurgeWatch } from './purge/orders.ts';
 import type { Watch } from './report.ts';
@@ -37,19 +37,10 @@ export async function inFolder<T>(
     throw new Refusal('usage_error', `${root} belongs to no project yet. Name one with --project.`);
   if (bound) await registerFolder(settings.home, realpathSync(root), bound); // It may have been moved.
 
-  async function openLine(nameOrId: string): Promise<Line> {
-    const account = await openAccount(settings, credential);
-    if (bound && (bound.hubKey !== account.hubKey || bound.orgId !== account.org.id)) {
-      throw new Refusal(
-        'not_a_member',
-        `${root} belongs to "${bound.projectName}" of another hub or organization. Sign in there, or use another folder.`,
-      );
-    }
-    return Line.open(account, nameOrId, access, options.signal);
-  }
-
   const purged = applyPurges(settings.home, credential.hubUrl, options);
-  const opened = openLine(project);
+  const opened = accountFor(settings, root, bound).then((account) =>
+    Line.open(account, project, access, options.signal),
+  );
   await Promise.allSettled([purged, opened]);
   await using line = await opened;
   await purged;
@@ -58,4 +49,43 @@ export async function inFolder<T>(
   using folder = await openFolder(root, binding, settings.home);
   await registerFolder(settings.home, folder.root, binding);
   return await work(folder, line);
+}
+
+/** The account that is signed in now. It must be of the hub and organization that the folder is bound to. */
+export async function accountFor(
+  settings: Settings,
+  root: string,
+  bound: Binding | undefined,
+): Promise<Account> {
+  const account = await openAccount(settings, await credentialOf(settings));
+  if (!bound || (bound.hubKey === account.hubKey && bound.orgId === account.org.id)) return account;
+  throw new Refusal(
+    'not_a_member',
+    `${root} belongs to "${bound.projectName}" of another hub or organization. Sign in there, or use another folder.`,
+  );
+}
+
+/** The absolute location with no link in it, as far as it exists. */
+export function realLocation(given: string): string {
+  const location = resolve(given);
+  try {
+    return realpathSync(location);
+  } catch {
+    return dirname(location) === location
+      ? location
+      : join(realLocation(dirname(location)), basename(location));
+  }
+}
+
+/** The bound folder that holds a location, and the location's path in its project. */
+export async function findPlace(given: string): Promise<{ root: string; binding: Binding; path: string }> {
+  const location = realLocation(given);
+  for (let root = location; ; root = dirname(root)) {
+    const isFolder = statSync(root, { throwIfNoEntry: false })?.isDirectory();
+    const binding = isFolder && (await readBinding(root));
+    if (binding)
+      return { root, binding, path: relative(root, location).replaceAll(sep, '/').normalize('NFC') };
+    if (dirname(root) === root)
+      throw new Refusal('usage_error', `${location} is in no project's folder. Sync or pull one first.`);
+  }
 }

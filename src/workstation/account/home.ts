@@ -12,6 +12,8 @@ import { readStored } from '../stored.ts';
 export interface Settings extends ClientSettings {
   /** Where this user's device key, session, grants and register of folders are kept. */
   home: string;
+  /** Where logs are kept. */
+  cacheFolder: string;
 }
 
 export function loadSettings(env: Environment = process.env): Settings {
@@ -19,7 +21,9 @@ export function loadSettings(env: Environment = process.env): Settings {
   // Not the roaming profile on Windows: a device key must stay on its device.
   const base = process.platform === 'win32' ? env.LOCALAPPDATA : env.XDG_CONFIG_HOME;
   const home = settings.home ?? join(base || join(homedir(), '.config'), 'office-cache');
-  return { ...settings, home: resolve(home) };
+  const cacheBase = process.platform === 'win32' ? env.LOCALAPPDATA : env.XDG_CACHE_HOME;
+  const cacheFolder = settings.home ?? join(cacheBase || join(homedir(), '.cache'), 'office-cache');
+  return { ...settings, home: resolve(home), cacheFolder: resolve(cacheFolder) };
 }
 
 /** Applies `HTTPS_PROXY`, `NO_PROXY` and `SERVICE_CA_FILE`. They then hold for the whole process. */
@@ -27,7 +31,7 @@ export function applyProxyAndCa(env: Environment = process.env): void {
   applyNetworkSettings(loadClientSettings(env).network);
 }
 
-type Shelf = 'accounts' | 'folders' | 'hubs' | 'passes' | 'receipts';
+type Shelf = 'accounts' | 'folders' | 'hubs' | 'locks' | 'passes' | 'receipts' | 'syncs';
 
 /** The file, on one of the home's shelves, that holds the record for `key`. */
 export function recordPath(home: string, shelf: Shelf, ...key: string[]): string {

@@ -3,7 +3,7 @@ import { readIfPresent } from '../../base/files.ts';
 import { decodeLines } from '../../base/text.ts';
 import { isWithin } from '../../protocol/entries.ts';
 
-const ignoreFileName = '.office-cacheignore';
+export const ignoreFileName = '.office-cacheignore';
 
 /** Whether a path is left out of pushes and pulls. */
 export type Ignores = (path: string, isFolder: boolean) => boolean;

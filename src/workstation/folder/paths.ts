@@ -32,3 +32,7 @@ export function foldersHolding(paths: Iterable<string>): Set<string> {
 export function byPath(a: { path: string }, b: { path: string }): number {
   return a.path < b.path ? -1 : Number(a.path > b.path);
 }
+
+export function isAtOrUnder(path: string, tops: Pick<ReadonlySet<string>, 'has'>): boolean {
+  return tops.has(path) || foldersAbove(path).some((folder) => tops.has(folder));
+}

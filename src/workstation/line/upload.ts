@@ -14,6 +14,8 @@ const patience = { attempts: 4, idleMs: 60_000 };
 export class Uploader {
   /** What the blocks took on the line, after compression. */
   bytesSent = 0;
+  /** Blocks that were added and are not yet known to be at the hub. */
+  blocksQueued = 0;
   readonly #line: Line;
   readonly #seen = new Set<BlockId>();
   readonly #inFlight = new Set<Promise<void>>();
@@ -29,6 +31,7 @@ export class Uploader {
   async add(block: Block): Promise<void> {
     if (this.#seen.has(block.id)) return;
     this.#seen.add(block.id);
+    this.blocksQueued += 1;
     // A block keeps alive the whole buffer that it was cut from, so that is what counts.
     const { buffer } = block.bytes;
     if (buffer !== this.#batch.at(-1)?.bytes.buffer) {
@@ -51,7 +54,10 @@ export class Uploader {
     await this.#waitUntilFewerThan(batchesAtOnce);
     const sending: Promise<void> = this.#send(batch)
       .catch((error: unknown) => void this.#failures.push(error))
-      .finally(() => this.#inFlight.delete(sending));
+      .finally(() => {
+        this.#inFlight.delete(sending);
+        this.blocksQueued -= batch.length;
+      });
     this.#inFlight.add(sending);
   }
 

@@ -2,6 +2,16 @@ import { extname } from 'node:path/posix';
 
 const maxNameBytes = 255;
 
+const conflictMark = /^(.*) \(conflict ([\w.-]*) (\d{4}-\d\d-\d\d)(?: \d+)?\)(\.[^.]*)?$/s;
+
+/** What `conflictName` was given, or `undefined` for any other name. A name that it had to shorten stays short. */
+export function parseConflictName(
+  name: string,
+): { original: string; machine: string; day: string } | undefined {
+  const [, stem, machine = '', day = '', extension = ''] = conflictMark.exec(name) ?? [];
+  return stem === undefined ? undefined : { original: stem + extension, machine, day };
+}
+
 /** The name under which the local side of a conflict is kept: `plan (conflict desk-7 2027-01-06).dwg`. */
 export function conflictName(
   name: string,

@@ -60,12 +60,18 @@ export async function pull(options: PullOptions): Promise<PullResult> {
 }
 
 /** A pull into an open folder. What is left undone is in the result, and is tried again by the next pull. */
-export async function pullFolder(folder: Folder, line: Line, choices: PullChoices): Promise<PullResult> {
+export async function pullFolder(
+  folder: Folder,
+  line: Line,
+  choices: PullChoices,
+  { countDeletedHere = true } = {},
+): Promise<PullResult> {
   const { sequence, asOf, offline } = await refresh(folder.state, line, choices.at?.toString());
   const outcome: Outcome = { files: 0, removed: 0, bytesReused: 0, conflicts: [], kept: [], failed: [] };
   const site = { folder, tree: new LocalTree(folder.root, folder.rules), outcome, signal: choices.signal };
   const ignores = await folder.readIgnores();
-  const deletedHere = findDeletedHere(site, ignores);
+  // It takes a walk of the whole folder.
+  const deletedHere = countDeletedHere || choices.restore ? findDeletedHere(site, ignores) : [];
   if (choices.restore) {
     for (const entry of deletedHere) folder.state.update(entry.path, { synced: undefined, incoming: entry });
   }

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { rm } from 'node:fs/promises';
+import { join } from 'node:path';
 import { z } from 'zod';
 import { HubClient } from '../../hub-client/hub-client.ts';
 import { deliverPurgeReceipt, listPurgeOrders } from '../../protocol/api/purges.ts';
@@ -17,7 +18,8 @@ import { deviceIdentity, machineLabel } from '../account/device.ts';
 import { recordPath } from '../account/home.ts';
 import { forgetPasses } from '../account/passes.ts';
 import { registeredFolders } from '../account/register.ts';
-import { readBinding } from '../folder/folder.ts';
+import { readBinding, type Binding } from '../folder/folder.ts';
+import { lockFolder } from '../folder/lock.ts';
 import { readStored, store } from '../stored.ts';
 import type { PurgeCounts } from './purge-folder.ts';
 
@@ -34,21 +36,40 @@ export interface PurgeWatch {
 const countsSchema = z.object({ filesRemoved: z.number(), bytesRemoved: z.number(), filesKept: z.number() });
 const patience = { attempts: 1, idleMs: 3000 };
 
+/** The orders that the hub has signed for this device, in answer to this very question. It needs no session. */
+async function fetchOrders(home: string, hubUrl: string, hubKey: PeerId): Promise<PurgeOrder[]> {
+  const nonce = randomUUID();
+  const device = await deviceIdentity(home);
+  const inquiry = await sign(signedPurgeInquiry, { nonce }, device);
+  const { orders } = await new HubClient({ url: hubUrl }).call(listPurgeOrders, {
+    body: { inquiry },
+    ...patience,
+  });
+  const verified = await Promise.all(orders.map((signed) => verify(signedPurgeOrder, signed, hubKey)));
+  return verified.filter((order) => order.device === device.peerId && order.answered === nonce);
+}
+
+/** Whether a purge waits for a folder with this binding. False if the hub cannot say. */
+export function isPurgeOrdered(home: string, hubUrl: string, binding: Binding): Promise<boolean> {
+  return fetchOrders(home, hubUrl, binding.hubKey).then(
+    (orders) => orders.some((order) => covers(order, binding.orgId, binding.projectId)),
+    () => false,
+  );
+}
+
 /**
- * Carries out the purge orders that the hub has signed for this device, and delivers a receipt for each. It
- * needs no session. An order that cannot be fetched or finished now waits for the next contact.
+ * Carries out the purge orders that the hub has signed for this device, and delivers a receipt for each. An
+ * order that cannot be fetched or finished now waits for the next contact.
  */
 export async function applyPurges(home: string, hubUrl: string, watch: PurgeWatch): Promise<void> {
   const hubKey = await pinnedHubKey(home, hubUrl);
   if (!hubKey) return;
-  const device = await deviceIdentity(home);
-  const hub = new HubClient({ url: hubUrl });
-  const nonce = randomUUID();
   try {
-    const inquiry = await sign(signedPurgeInquiry, { nonce }, device);
-    for (const signed of (await hub.call(listPurgeOrders, { body: { inquiry }, ...patience })).orders) {
-      const order = await verify(signedPurgeOrder, signed, hubKey);
-      if (order.device !== device.peerId || order.answered !== nonce) continue;
+    const orders = await fetchOrders(home, hubUrl, hubKey);
+    if (orders.length === 0) return;
+    // The engines of several folders get an order together, and add to one tally.
+    using _alone = lockFolder(home, join(home, 'purge.lock'));
+    for (const order of orders) {
       const tallyPath = recordPath(home, 'receipts', hubKey, order.id);
       await forgetPasses(
         home,
@@ -57,8 +78,8 @@ export async function applyPurges(home: string, hubUrl: string, watch: PurgeWatc
       const counts = await purgeFolders({ home, hubKey, order, tallyPath }, watch);
       if (!counts) continue;
       const fields = { orderId: order.id, machineLabel: machineLabel(), keysDestroyed: 0, blocksRemoved: 0 };
-      const receipt = await sign(signedPurgeReceipt, { ...fields, ...counts }, device);
-      await hub.call(deliverPurgeReceipt, { body: { receipt }, ...patience });
+      const receipt = await sign(signedPurgeReceipt, { ...fields, ...counts }, await deviceIdentity(home));
+      await new HubClient({ url: hubUrl }).call(deliverPurgeReceipt, { body: { receipt }, ...patience });
       await rm(tallyPath, { force: true });
     }
   } catch (error) {

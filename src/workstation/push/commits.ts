@@ -47,11 +47,19 @@ export function splitIntoCommits(
   return commits;
 }
 
-/** Commits changes whose blocks the hub has, and records them as agreed. `stamps` are those of the files. */
+export interface Commits {
+  changes: readonly Change[];
+  /** Those of the files. */
+  stamps: Map<string, string>;
+  message?: string;
+  onLanded?: (commit: readonly Change[]) => void;
+}
+
+/** Commits changes whose blocks the hub has, and records them as agreed. */
 export async function commitChanges(
   state: FolderState,
   line: Line,
-  { changes, stamps, message }: { changes: readonly Change[]; stamps: Map<string, string>; message?: string },
+  { changes, stamps, message, onLanded }: Commits,
 ): Promise<void> {
   const commits = splitIntoCommits(changes, (path) => state.at(path).synced);
   for (const commit of commits) {
@@ -72,6 +80,7 @@ export async function commitChanges(
     for (const { base: _base, ...entry } of commit)
       state.agree({ ...entry, version: sequence }, stamps.get(entry.path));
     state.head = { ...head, sequence };
+    onLanded?.(commit);
   }
   await state.save();
 }

@@ -1,22 +1,18 @@
 import { statSync } from 'node:fs';
-import { systemCode } from '../../base/errors.ts';
 import { formatCount } from '../../base/format.ts';
-import { sum } from '../../base/lists.ts';
-import type { Block } from '../../protocol/block.ts';
-import { pathFault, type Change } from '../../protocol/entries.ts';
+import { pathFault } from '../../protocol/entries.ts';
 import { textSchema } from '../../protocol/fields.ts';
 import { isRefusal, Refusal } from '../../protocol/refusal.ts';
 import { absorb } from '../folder/absorb.ts';
 import { pruneLayouts, type Folder } from '../folder/folder.ts';
-import { readFile, type ReadFile } from '../folder/read-file.ts';
-import { stampOf } from '../folder/stamp.ts';
 import type { Line } from '../line/line.ts';
 import { listFromHub } from '../line/listing.ts';
 import { offerToCaches, Uploader } from '../line/upload.ts';
-import { problemOf, progressOf, withProblems, type PathProblem, type Watch } from '../report.ts';
+import { withProblems, type PathProblem, type Watch } from '../report.ts';
 import { inFolder, type FolderOptions } from '../workplace.ts';
 import { commitChanges } from './commits.ts';
-import { executableOf, surveyFolder, type Survey } from './survey.ts';
+import { readChanges, stampsOf } from './read-changes.ts';
+import { surveyFolder } from './survey.ts';
 
 export interface PushChoices extends Watch {
   /** Names the commit, so that `pull --at` can ask for it. */
@@ -95,10 +91,10 @@ async function pushOnce(folder: Folder, line: Line, choices: PushChoices): Promi
     throw conflictRefusal(survey.conflicts);
   }
   const uploader = new Uploader(line);
-  const files = await uploadFiles(folder, survey, uploader, choices);
+  const { changed: files, unchanged, failed } = await readChanges(folder, survey.files, uploader, choices);
+  for (const { synced, stamp } of unchanged) state.agree(synced, stamp);
   const changes = [...survey.changes, ...files.map(({ change }) => change)];
-  const stamps = new Map(files.map(({ change, stats }) => [change.path, stampOf(stats)]));
-  await commitChanges(state, line, { changes, stamps, message: choices.message });
+  await commitChanges(state, line, { changes, stamps: stampsOf(files), message: choices.message });
   if (changes.length > 0) pruneLayouts(folder);
   return {
     project: line.project.name,
@@ -109,7 +105,7 @@ async function pushOnce(folder: Folder, line: Line, choices: PushChoices): Promi
     bytesToHub: uploader.bytesSent,
     bytesToCache: await offerToCaches(line, files),
     skipped: survey.skipped,
-    failed: survey.failed,
+    failed: [...survey.failed, ...failed],
   };
 }
 
@@ -119,50 +115,4 @@ function conflictRefusal(conflicts: PathProblem[]): Refusal {
     'Run office-cache pull --keep-both, which keeps yours beside theirs, and then push again.';
   const details = { conflicts, paths: conflicts.map(({ path }) => path) };
   return new Refusal('conflict_detected', withProblems(sentence, conflicts), { details });
-}
-
-type ChangedFile = ReadFile & { location: string; change: Change };
-
-/** Reads the survey's files and sends their blocks. Gives those that turned out to have changed. */
-async function uploadFiles(
-  folder: Folder,
-  survey: Survey,
-  uploader: Uploader,
-  watch: Watch,
-): Promise<ChangedFile[]> {
-  const advance = progressOf(sum(survey.files.map(({ size }) => size)), watch);
-  const onBlock = (block: Block): Promise<void> => {
-    advance(block.bytes.length);
-    return uploader.add(block);
-  };
-  const changed: ChangedFile[] = [];
-  for (const { path, location } of survey.files) {
-    const file = await readFile(location, { signal: watch.signal, onBlock }).catch((error: unknown) => {
-      watch.signal?.throwIfAborted();
-      if (isRefusal(error)) throw error;
-      if (systemCode(error) !== 'ENOENT') survey.failed.push(problemOf(path, error));
-    });
-    if (!file) continue;
-    const { content, stats } = file;
-    const { synced } = folder.state.at(path);
-    const executable = executableOf(folder, stats, synced);
-    folder.layouts.remember(content, file.spans);
-    if (synced?.kind === 'file' && synced.content.root === content.root && synced.executable === executable) {
-      folder.state.agree(synced, stampOf(stats));
-      continue;
-    }
-    for (const manifest of file.manifests) await uploader.add(manifest);
-    const base = synced?.version ?? null;
-    const change = {
-      kind: 'file',
-      path,
-      base,
-      content,
-      executable,
-      mtimeMs: Math.floor(stats.mtimeMs),
-    } as const;
-    changed.push({ ...file, location, change });
-  }
-  await uploader.finish();
-  return changed;
 }

@@ -3,7 +3,7 @@ import { systemCode } from '../../base/errors.ts';
 import type { Change } from '../../protocol/entries.ts';
 import type { Folder } from '../folder/folder.ts';
 import type { Ignores } from '../folder/ignore.ts';
-import { foldersAbove, foldersHolding } from '../folder/paths.ts';
+import { foldersHolding, isAtOrUnder } from '../folder/paths.ts';
 import { identifyFile } from '../folder/read-file.ts';
 import { scanFolder, type Scan } from '../folder/scan.ts';
 import { isExecutable, stampOf } from '../folder/stamp.ts';
@@ -12,10 +12,18 @@ import type { LocalItem } from '../folder/tree.ts';
 import { pacer } from '../pace.ts';
 import { describeConflict, problemOf, type PathProblem } from '../report.ts';
 
+export interface SurveyedFile extends LocalItem {
+  size: number;
+  /** When its bytes, name or mode last changed. */
+  changedAt: number;
+  /** What was agreed at its path when it was surveyed. */
+  synced: Synced | undefined;
+}
+
 /** How a folder differs from what it last agreed with the hub. */
 export interface Survey {
   /** Files that are new or may have changed. Only reading them will tell. */
-  files: (LocalItem & { size: number })[];
+  files: SurveyedFile[];
   /** New folders and deletions. */
   changes: Change[];
   /** Changed here and, differently, at the hub. */
@@ -23,9 +31,6 @@ export interface Survey {
   skipped: PathProblem[];
   failed: PathProblem[];
 }
-
-const isAtOrUnder = (path: string, tops: ReadonlySet<string>): boolean =>
-  tops.has(path) || foldersAbove(path).some((folder) => tops.has(folder));
 
 /** Looks at the whole folder, or only at `paths` and what they hold. Paths that match the hub become agreed. */
 export async function surveyFolder(
@@ -118,7 +123,7 @@ async function noteFile(
   if (!incoming) {
     if (heldAtHub.has(path))
       survey.conflicts.push({ path, reason: 'is a file here and a folder at the hub' });
-    else survey.files.push({ ...item, size: stats.size });
+    else survey.files.push({ ...item, size: stats.size, changedAt: stats.ctimeMs, synced });
     return;
   }
   const local = await identifyFile(location, stats, synced, signal);

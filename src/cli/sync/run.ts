@@ -1,0 +1,55 @@
+import type { Command } from 'commander';
+import { isRefusal } from '../../protocol/refusal.ts';
+import { applyProxyAndCa } from '../../workstation/account/home.ts';
+import { startSync } from '../../workstation/sync/engine.ts';
+import { environmentAtLogin } from '../../workstation/sync/install.ts';
+import { note, printResult } from '../output.ts';
+import { exitCodeOf } from '../program.ts';
+
+/** Everything on disk survives a kill, so a stop that hangs is cut short. */
+const stopWithinMs = 4500;
+
+/** The engine as a process: runs until SIGTERM or SIGINT. */
+export async function runEngine(
+  command: Command,
+  folder: string,
+  { project, atLogin }: { project?: string; atLogin?: string },
+): Promise<void> {
+  try {
+    const env = atLogin === undefined ? process.env : await environmentAtLogin(atLogin);
+    applyProxyAndCa(env);
+    process.stderr.on('error', () => {}); // The terminal may go away, and the engine stay.
+    const engine = await startSync({
+      folder,
+      project,
+      env,
+      onLogLine: process.stderr.isTTY ? noteLine : passOn,
+    });
+    const stop = (): void => {
+      setTimeout(() => process.exit(), stopWithinMs).unref();
+      void engine.stop();
+    };
+    process.on('SIGTERM', stop).on('SIGINT', stop);
+    const started = { root: engine.root, project: engine.snapshot().project };
+    printResult(
+      command,
+      started,
+      () => `Keeping ${started.root} in step with ${started.project}. Ctrl-C stops it.`,
+    );
+    await engine.ended;
+  } catch (error) {
+    // Whatever starts it at login starts it again after a failure, which a refusal would only repeat.
+    if (atLogin === undefined || !isRefusal(error) || exitCodeOf(error) !== 2) throw error;
+    note(`${error.code}: ${error.message}`);
+  }
+}
+
+function passOn(line: string): void {
+  process.stderr.write(line);
+}
+
+function noteLine(line: string): void {
+  const { time, msg, level: _level, folder: _folder, ...facts } = JSON.parse(line) as Record<string, string>;
+  const details = Object.entries(facts).map(([name, value]) => ` ${name}=${value}`);
+  note(`${new Date(time!).toLocaleTimeString()} ${msg}${details.join('')}`);
+}

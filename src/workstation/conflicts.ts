@@ -1,0 +1,158 @@
+import { lstatSync, renameSync, rmSync } from 'node:fs';
+import { dirname, extname, join } from 'node:path';
+import { isoTime } from '../base/clock.ts';
+import { syncFolder } from '../base/files.ts';
+import { isWithin, stateFolderName } from '../protocol/entries.ts';
+import { Refusal } from '../protocol/refusal.ts';
+import { childOf, nameOf, parentOf } from './folder/paths.ts';
+import { identifyFile } from './folder/read-file.ts';
+import { scanFolder } from './folder/scan.ts';
+import { stampOf } from './folder/stamp.ts';
+import { FolderState, identityOf } from './folder/state.ts';
+import type { LocalItem } from './folder/tree.ts';
+import { parseConflictName } from './pull/conflict-name.ts';
+import { findPlace } from './workplace.ts';
+
+// A conflict is recorded in its copy's name and nowhere else, so every workstation sees it and any can settle it.
+
+export interface Side {
+  path: string;
+  kind: 'file' | 'folder';
+  size: number;
+  modifiedAt: string;
+}
+
+export interface Conflict {
+  path: string;
+  /** The side that reached the hub first and kept the name. Null if it has been deleted since. */
+  current: Side | null;
+  /** The side that came second, with the machine that it was saved on and the day that it was set aside. */
+  copy: Side & { machine: string; day: string };
+}
+
+export type Keep = 'current' | 'copy' | 'both';
+
+interface Found extends Conflict {
+  items: { current: LocalItem | undefined; copy: LocalItem };
+}
+
+function sideOf({ path, location }: LocalItem): Side {
+  const stats = lstatSync(location);
+  const kind = stats.isDirectory() ? 'folder' : 'file';
+  return { path, kind, size: kind === 'file' ? stats.size : 0, modifiedAt: isoTime(stats.mtimeMs) };
+}
+
+async function findConflicts(root: string, under: string): Promise<Found[]> {
+  const near = parentOf(under);
+  const { items } = await scanFolder(root, (path) => !isWithin(path, near) && !isWithin(near, path));
+  const found = items.values().flatMap((copy): Found[] => {
+    const mark = parseConflictName(nameOf(copy.path));
+    if (!mark) return [];
+    const path = childOf(parentOf(copy.path), mark.original);
+    if (!isWithin(path, under) && !isWithin(copy.path, under)) return [];
+    const current = items.get(path);
+    const { machine, day } = mark;
+    return [
+      {
+        path,
+        current: current ? sideOf(current) : null,
+        copy: { ...sideOf(copy), machine, day },
+        items: { current, copy },
+      },
+    ];
+  });
+  return Array.from(found).sort((a, b) => a.copy.path.localeCompare(b.copy.path));
+}
+
+/** The conflicts at or under a location in a project's folder. */
+export async function listConflicts(options: { location: string }): Promise<Conflict[]> {
+  const { root, path } = await findPlace(options.location);
+  return (await findConflicts(root, path)).map(({ items: _items, ...conflict }) => conflict);
+}
+
+export interface ResolveOptions {
+  /** The file or its conflict copy. */
+  location: string;
+  /** `both` gives the copy an ordinary name. */
+  keep: Keep;
+  /** Called before a side that the hub's history lacks is discarded. Resolve to go ahead. */
+  confirmLoss?: (loss: string) => Promise<void>;
+}
+
+export interface Resolution {
+  /** False if there was no conflict there. */
+  changed: boolean;
+  path: string;
+  /** The paths that remain. */
+  kept: string[];
+}
+
+/** Settles a conflict on the disk. A running engine, or the next push, takes that to everyone. */
+export async function resolveConflict({
+  location,
+  keep,
+  confirmLoss = refuseLoss,
+}: ResolveOptions): Promise<Resolution> {
+  const { root, path } = await findPlace(location);
+  const all = await findConflicts(root, path);
+  const byCopy = all.filter(({ copy }) => copy.path === path);
+  const [conflict, ...others] = byCopy.length > 0 ? byCopy : all.filter((each) => each.path === path);
+  if (!conflict) return { changed: false, path, kept: [] };
+  if (others.length > 0) {
+    const names = [conflict, ...others].map(({ copy }) => `\n  ${copy.path}`).join('');
+    throw new Refusal('usage_error', `"${path}" has several conflict copies. Name one of them:${names}`);
+  }
+
+  const { current, copy } = conflict.items;
+  const loser = { current: copy, copy: current, both: undefined }[keep];
+  if (loser) await checkLoser(root, loser, confirmLoss);
+  const folder = dirname(copy.location);
+  const name =
+    keep === 'both' && current
+      ? freeName(folder, nameOf(conflict.path), conflict.copy.machine)
+      : nameOf(conflict.path);
+  if (keep === 'current') rmSync(copy.location);
+  else {
+    if (keep === 'copy' && current && copy.kind === 'folder') rmSync(current.location);
+    renameSync(copy.location, keep === 'copy' && current ? current.location : join(folder, name));
+  }
+  await syncFolder(folder);
+  const kept = new Set([
+    ...(current ? [conflict.path] : []),
+    ...(keep === 'current' ? [] : [childOf(parentOf(conflict.path), name)]),
+  ]);
+  return { changed: true, path: conflict.path, kept: Array.from(kept) };
+}
+
+function refuseLoss(loss: string): never {
+  throw new Refusal('pending_create', `${loss}? Nothing was changed. Try again once it is synced.`);
+}
+
+/** Returns if the side may go: the hub's history has it, or the user agrees to lose it. */
+async function checkLoser(
+  root: string,
+  loser: LocalItem,
+  confirmLoss: (loss: string) => Promise<void>,
+): Promise<void> {
+  const { path, location } = loser;
+  if (loser.kind !== 'file')
+    throw new Refusal('not_a_file', `"${path}" is a folder. Keep both, or delete it yourself first.`);
+  // The journal can be read while an engine writes it: a transaction is there whole or not at all.
+  const { synced } = (await FolderState.load(join(root, stateFolderName, 'state'))).at(path);
+  const seen = await identifyFile(location, lstatSync(location), synced);
+  if (!synced || seen.root !== identityOf(synced))
+    await confirmLoss(`Discard "${path}", which the hub does not have`);
+  if (stampOf(lstatSync(location)) !== stampOf(seen.stats))
+    throw new Refusal(
+      'conflict_detected',
+      `target_changed: "${path}" was saved again just now. Look at it first.`,
+    );
+}
+
+function freeName(folder: string, name: string, machine: string): string {
+  const extension = extname(name);
+  for (let copy = 1; ; copy += 1) {
+    const candidate = `${name.slice(0, name.length - extension.length)} (${machine}${copy > 1 ? ` ${copy}` : ''})${extension}`;
+    if (!lstatSync(join(folder, candidate), { throwIfNoEntry: false })) return candidate;
+  }
+}

@@ -1,0 +1,231 @@
+import { mkdir } from 'node:fs/promises';
+import { systemClock, type Clock } from '../../base/clock.ts';
+import { formatCount } from '../../base/format.ts';
+import { version } from '../../base/version.ts';
+import { FaultLog } from '../../engine/fault-log.ts';
+import { handle, serveEngine } from '../../engine/server.ts';
+import { asRefusal, isRefusal, Refusal } from '../../protocol/refusal.ts';
+import type { Environment } from '../../settings/sources.ts';
+import { credentialOf } from '../account/account.ts';
+import { loadSettings, type Settings } from '../account/home.ts';
+import { registerFolder } from '../account/register.ts';
+import { openFolder, readBinding } from '../folder/folder.ts';
+import { applyPurges, isPurgeOrdered, type FolderPurge } from '../purge/orders.ts';
+import { inFolder, realLocation } from '../workplace.ts';
+import { Contact } from './contact.ts';
+import { openEngineLog } from './engine-log.ts';
+import { folderMissing, OpenShift, type ShiftEnd } from './open-shift.ts';
+import { Outlook } from './outlook.ts';
+import { engineFolder, readRosterEntry, updateRoster, type RosterEntry } from './roster.ts';
+import type { Surroundings } from './shift.ts';
+import { blankStatus, getFolderStatus, stopEngine, syncNow, type FolderStatus } from './status.ts';
+
+export interface SyncOptions {
+  folder: string;
+  /** A name or an id. It may be left out once the folder has been synced, pushed or pulled. */
+  project?: string;
+  /** The settings. Default: `process.env`. */
+  env?: Environment;
+  /** How long a file must be left alone before it is sent. Default: 1,500. */
+  settleMs?: number;
+  /** False leaves it to rescans to find changes, as on a share that reports none. */
+  watch?: boolean;
+  /** Gets each line of `engine.log`, as JSON. */
+  onLogLine?: (line: string) => void;
+  clock?: Clock;
+}
+
+type Target = Pick<RosterEntry, 'root' | 'hubUrl' | 'binding'>;
+
+const defaultSettleMs = 1500;
+const lookForFolderEveryMs = 1000;
+
+/** The folder and its project. Only a folder that is not yet bound to the project needs the hub for that. */
+export async function findTarget(settings: Settings, options: SyncOptions): Promise<Target> {
+  const { project } = options;
+  const root = realLocation(options.folder);
+  const known = await readRosterEntry(settings.home, root);
+  // With no project named, a known folder that is not there is waited for, and never made anew.
+  const wasPurged = typeof known?.lastRun === 'object' && known.lastRun.code === 'not_a_member';
+  let binding =
+    (await readBinding(root)) ?? (project === undefined && !wasPurged ? known?.binding : undefined);
+  if (!binding || ![undefined, binding.projectId, binding.projectName].includes(project)) {
+    await inFolder({ folder: root, project, env: options.env }, 'read', () => Promise.resolve());
+    binding = (await readBinding(root))!;
+  }
+  const { hubUrl } = await credentialOf(settings).catch((error: unknown) => known ?? Promise.reject(error));
+  return { root, hubUrl, binding };
+}
+
+/** Keeps a folder and its project in step, in this process, until it is stopped. */
+export async function startSync(options: SyncOptions): Promise<SyncEngine> {
+  const settings = loadSettings(options.env);
+  const engine = new SyncEngine(settings, await findTarget(settings, options), options);
+  await engine.started;
+  return engine;
+}
+
+export class SyncEngine {
+  readonly root: string;
+  /** Resolves once commands can reach the engine and the folder, unless it is missing, is open. */
+  readonly started: Promise<void>;
+  /** Resolves after `stop`. Rejects if the engine ends by itself, as it does after a purge. */
+  readonly ended: Promise<void>;
+  readonly #target: Target;
+  readonly #around: Surroundings;
+  readonly #outlook: Outlook;
+  readonly #watch: boolean;
+  readonly #stopping = new AbortController();
+  #shift: OpenShift | undefined;
+  /** Why there is no shift. */
+  #absence: Refusal;
+
+  constructor(settings: Settings, target: Target, options: SyncOptions) {
+    const { clock = systemClock, settleMs = defaultSettleMs } = options;
+    const log = openEngineLog(settings, options.onLogLine).child({ folder: target.root });
+    const contact = new Contact(settings, target.root, target.binding);
+    const bandwidth = { bytesIn: 0, bytesOut: 0 };
+    this.root = target.root;
+    this.#target = target;
+    this.#watch = options.watch ?? true;
+    this.#absence = folderMissing(target.root);
+    this.#around = { clock, log, faults: new FaultLog(log, clock), contact, bandwidth, settleMs };
+    this.#outlook = new Outlook(this.#around);
+    const starting = Promise.withResolvers<void>();
+    this.started = starting.promise;
+    this.ended = this.#run(starting.resolve);
+    this.ended.catch(starting.reject);
+  }
+
+  /** What the engine knows now, without asking anyone. */
+  snapshot(): FolderStatus {
+    const { contact, faults, bandwidth } = this.#around;
+    const { code, message } = this.#absence;
+    const mountError = (this.#shift ? contact.pause : { code, message }) ?? null;
+    const isMissing = !this.#shift && code === 'volume_missing';
+    return {
+      ...blankStatus(this.root, contact.binding.projectName),
+      ...this.#shift?.status(),
+      ...this.#outlook.status(),
+      ...(mountError && { activity: null }),
+      mounted: mountError === null,
+      mountState: isMissing ? 'missing' : mountError ? 'paused' : 'mounted',
+      mountError,
+      auth: contact.isSignedOut ? 'signed out' : 'signed in',
+      bandwidth: { ...bandwidth },
+      recentErrors: faults.recent(),
+    };
+  }
+
+  /** The snapshot, after a brief look at the hub and the caches. */
+  async status(): Promise<FolderStatus> {
+    await this.#outlook.look();
+    return this.snapshot();
+  }
+
+  /** Pulls, rescans and retries all that is held. `unsent` counts the paths, at or `under` one, that remain. */
+  async syncNow(
+    choices: { deletions?: 'confirm' | 'restore'; under?: string } = {},
+  ): Promise<FolderStatus & { unsent: number }> {
+    if (!this.#shift) throw this.#absence;
+    const unsent = await this.#shift.syncNow({ ...choices, under: choices.under ?? '' });
+    return { ...this.snapshot(), unsent };
+  }
+
+  async stop(): Promise<void> {
+    this.#stopping.abort(new Refusal('engine_unreachable', `The engine of ${this.root} was stopped.`));
+    await this.ended.catch(() => {});
+  }
+
+  async #run(onStarted: () => void): Promise<void> {
+    const { log, contact } = this.#around;
+    const { home } = contact.settings;
+    await mkdir(engineFolder(home, this.root), { recursive: true, mode: 0o700 });
+    const server = await serveEngine(engineFolder(home, this.root), [
+      handle(getFolderStatus, () => this.status()),
+      handle(syncNow, (choices) => this.syncNow(choices)),
+      handle(stopEngine, () => (setImmediate(() => void this.stop()), null)),
+    ]).catch((error: unknown) => {
+      if (!isRefusal(error, 'already_running')) throw error;
+      throw new Refusal('already_running', `${this.root} is being synced already. See office-cache status.`);
+    });
+    let renewing;
+    try {
+      if ((await readRosterEntry(home, this.root))?.lastRun === 'running')
+        log.warn('The run before this one was cut off.');
+      await updateRoster(home, this.#target, { lastRun: 'running' });
+      log.info({ project: contact.binding.projectName, version }, 'Syncing.');
+      renewing = this.#outlook.keepReservations(this.#stopping.signal);
+      await this.#keepFolder(onStarted);
+      await updateRoster(home, this.#target, { lastRun: 'stopped' });
+      log.info('Stopped.');
+    } catch (error) {
+      const { code, message } = asRefusal(error);
+      log.error({ code }, message);
+      await updateRoster(home, this.#target, { lastRun: { code, message } });
+      throw error;
+    } finally {
+      this.#stopping.abort();
+      await Promise.all([renewing, server.stop()]);
+    }
+  }
+
+  async #keepFolder(onStarted: () => void): Promise<void> {
+    const { faults } = this.#around;
+    const { signal } = this.#stopping;
+    for (let justReturned = false; !signal.aborted;) {
+      try {
+        const end = await this.#workShift(justReturned, onStarted);
+        if (end === 'stopped') return;
+        if (end === 'purge') await this.#purge();
+        else throw folderMissing(this.root);
+      } catch (error) {
+        // A push or a pull that has the folder will end, and a disk that is full or read-only may mend.
+        if (!isRefusal(error, 'volume_missing', 'already_running', 'folder_unusable')) throw error;
+        justReturned ||= error.code === 'volume_missing';
+        this.#absence = error;
+        faults.report('open', error);
+      }
+      onStarted();
+      await systemClock.sleep(lookForFolderEveryMs, signal);
+    }
+  }
+
+  async #workShift(justReturned: boolean, onStarted: () => void): Promise<ShiftEnd> {
+    const { root, hubUrl, binding } = this.#target;
+    const { contact, faults } = this.#around;
+    const { home } = contact.settings;
+    if ((await readBinding(root))?.projectId !== binding.projectId) return 'missing';
+    using folder = await openFolder(root, binding, home);
+    await registerFolder(home, folder.root, binding);
+    this.#shift = await OpenShift.open(this.#around, folder, {
+      signal: this.#stopping.signal,
+      watch: this.#watch,
+      justReturned,
+      isPurgeOrdered: () => isPurgeOrdered(home, hubUrl, binding),
+    });
+    faults.recovered('open', 'The folder is open again.');
+    onStarted();
+    return await this.#shift.run().finally(() => (this.#shift = undefined));
+  }
+
+  /** Ends the engine once the folder is purged, by this process or by another of the user's. */
+  async #purge(): Promise<void> {
+    const { log, contact } = this.#around;
+    const { root, hubUrl, binding } = this.#target;
+    const lost = `This device has lost access to "${binding.projectName}".`;
+    this.#absence = new Refusal('not_a_member', `${lost} The hub has ordered its synced files removed.`);
+    let own: FolderPurge | undefined;
+    await applyPurges(contact.settings.home, hubUrl, {
+      onPurge(purge) {
+        log.warn(purge, "Purged a folder on the hub's order.");
+        if (purge.root === root) own = purge;
+      },
+    });
+    if (await readBinding(root)) return;
+    const counts =
+      own &&
+      ` It removed ${formatCount(own.filesRemoved, 'synced file')} and kept ${formatCount(own.filesKept, 'other')}.`;
+    throw new Refusal('not_a_member', `${lost} On the hub's order, ${root} was purged.${counts ?? ''}`);
+  }
+}

@@ -1,0 +1,122 @@
+import { sum } from '../../base/lists.ts';
+import { askEngine } from '../../engine/client.ts';
+import { isRefusal, Refusal } from '../../protocol/refusal.ts';
+import type { Environment } from '../../settings/sources.ts';
+import { isWithin } from '../../protocol/entries.ts';
+import { credentialOf } from '../account/account.ts';
+import { loadSettings, type Settings } from '../account/home.ts';
+import { realLocation } from '../workplace.ts';
+import { engineLogPath } from './engine-log.ts';
+import { engineFolder, readRoster, type RosterEntry } from './roster.ts';
+import {
+  blankStatus,
+  getFolderStatus,
+  type FolderStatus,
+  type MountError,
+  type SyncStatus,
+} from './status.ts';
+
+const answerWithinMs = 8000;
+
+/** The folders that this user syncs, or the one that holds `location`. */
+export async function syncedFolders(home: string, location?: string): Promise<RosterEntry[]> {
+  const roster = await readRoster(home);
+  if (location === undefined) return roster;
+  const slashed = (path: string): string => path.replaceAll('\\', '/');
+  return roster.filter(({ root }) => isWithin(slashed(realLocation(location)), slashed(root))).slice(-1);
+}
+
+/** The state of all the folders that this user syncs, or of the one that holds `folder`, each from its own engine. */
+export async function syncStatus(options: { folder?: string; env?: Environment } = {}): Promise<SyncStatus> {
+  const settings = loadSettings(options.env);
+  const roster = await syncedFolders(settings.home, options.folder);
+  return together(await Promise.all(roster.map((entry) => statusOf(settings, entry))));
+}
+
+async function statusOf(settings: Settings, entry: RosterEntry): Promise<FolderStatus> {
+  try {
+    return await askEngine(engineFolder(settings.home, entry.root), getFolderStatus, null, {
+      timeoutMs: answerWithinMs,
+    });
+  } catch (error) {
+    if (!isRefusal(error, 'engine_unreachable')) throw error;
+    const auth = await credentialOf(settings).then(
+      () => 'signed in' as const,
+      () => 'signed out' as const,
+    );
+    return {
+      ...blankStatus(entry.root, entry.binding.projectName),
+      auth,
+      mountError: whyStopped(settings, entry),
+    };
+  }
+}
+
+function whyStopped(settings: Settings, { lastRun }: RosterEntry): MountError {
+  if (typeof lastRun === 'object') return lastRun;
+  const why =
+    lastRun === 'running'
+      ? `was cut off, or does not answer. See ${engineLogPath(settings)}`
+      : 'is not running';
+  return { code: 'engine_unreachable', message: `Its engine ${why}. Start it with office-cache sync.` };
+}
+
+function together(folders: FolderStatus[]): SyncStatus {
+  const total = (of: (folder: FolderStatus) => number): number => sum(folders.map(of));
+  // Two folders of one project see the same locks and the same colleagues.
+  const projects = Array.from(Map.groupBy(folders, ({ project }) => project).values());
+  const once = (of: (folder: FolderStatus) => number): number =>
+    sum(projects.map((same) => Math.max(...same.map(of))));
+  const troubled = folders.find(({ mounted }) => !mounted);
+  const sequences = folders.flatMap(({ lastSequenceId }) => lastSequenceId ?? []);
+  return {
+    engine: 'sync',
+    mounted: folders.length > 0 && !troubled,
+    mountState: (troubled ?? folders[0])?.mountState ?? 'stopped',
+    mountError: troubled?.mountError ?? null,
+    auth: folders.some(({ auth }) => auth === 'signed out') ? 'signed out' : 'signed in',
+    lastSequenceId: sequences.length > 0 ? Math.max(...sequences) : null,
+    pendingUploads: total((folder) => folder.pendingUploads),
+    peerPendingUploads: once((folder) => folder.peerPendingUploads),
+    pendingCreates: {
+      count: total((folder) => folder.pendingCreates.count),
+      stuck: total((folder) => folder.pendingCreates.stuck),
+      oldestAgeSeconds: Math.max(0, ...folders.map((folder) => folder.pendingCreates.oldestAgeSeconds)),
+    },
+    commitsPending: total((folder) => folder.commitsPending),
+    quotaHeldCommits: total((folder) => folder.quotaHeldCommits),
+    commitsRefused: total((folder) => folder.commitsRefused),
+    abandonedGroups: total((folder) => folder.abandonedGroups),
+    held: folders.flatMap(({ held }) => held),
+    activeLocks: once((folder) => folder.activeLocks),
+    checkoutLocks: once((folder) => folder.checkoutLocks),
+    scopeReservations: once((folder) => folder.scopeReservations),
+    checkoutRenewFailures: once((folder) => folder.checkoutRenewFailures),
+    checkoutExpiringSoon: once((folder) => folder.checkoutExpiringSoon),
+    peers: Array.from(
+      new Map(folders.flatMap(({ peers }) => peers).map((peer) => [peer.peerId, peer])).values(),
+    ),
+    bandwidth: {
+      bytesIn: total((folder) => folder.bandwidth.bytesIn),
+      bytesOut: total((folder) => folder.bandwidth.bytesOut),
+    },
+    blockStore: {
+      files: total((folder) => folder.blockStore.files),
+      bytes: total((folder) => folder.blockStore.bytes),
+      partialBytes: total((folder) => folder.blockStore.partialBytes),
+    },
+    recentErrors: folders
+      .flatMap(({ recentErrors }) => recentErrors)
+      .sort((a, b) => b.at.localeCompare(a.at)),
+    folders,
+  };
+}
+
+/** Refuses with `engine_unreachable`, and the status in `details`, unless an engine is running. */
+export function requireRunning(status: SyncStatus): SyncStatus {
+  if (status.folders.some(({ mountState }) => mountState !== 'stopped')) return status;
+  const lines = status.folders.map(({ root, mountError }) => `${root}: ${mountError?.message}`);
+  const message =
+    lines.join('\n') || 'Nothing is being synced there. Start with office-cache sync DIR --project NAME.';
+  throw new Refusal('engine_unreachable', message, { details: { ...status } });
+}

@@ -1,0 +1,46 @@
+import { rm } from 'node:fs/promises';
+import { z } from 'zod';
+import { readShelf, recordPath } from '../account/home.ts';
+import { bindingSchema } from '../folder/folder.ts';
+import { readStored, store } from '../stored.ts';
+
+const rosterSchema = z.object({
+  root: z.string(),
+  hubUrl: z.string(),
+  binding: bindingSchema,
+  /** Whether it starts at login. */
+  installed: z.boolean(),
+  /** How the engine's latest run ended. It stays `running` if that was killed. */
+  lastRun: z.union([z.enum(['running', 'stopped']), z.object({ code: z.string(), message: z.string() })]),
+});
+
+/** One of the folders that this user syncs. It is kept in the home, so that it is known while the folder is missing. */
+export type RosterEntry = z.infer<typeof rosterSchema>;
+
+const fileOf = (home: string, root: string): string => recordPath(home, 'syncs', root);
+
+/** The folder in which the engine of `root` has its control socket. */
+export function engineFolder(home: string, root: string): string {
+  return fileOf(home, root).replace(/\.json$/, '');
+}
+
+export function readRosterEntry(home: string, root: string): Promise<RosterEntry | undefined> {
+  return readStored(fileOf(home, root), rosterSchema);
+}
+
+export async function readRoster(home: string): Promise<RosterEntry[]> {
+  return (await readShelf(home, 'syncs', rosterSchema)).sort((a, b) => a.root.localeCompare(b.root));
+}
+
+/** Changes some fields of an entry. A folder that was stopped in good order and is not installed leaves the roster. */
+export async function updateRoster(
+  home: string,
+  folder: Pick<RosterEntry, 'root' | 'hubUrl' | 'binding'>,
+  fields: Partial<Pick<RosterEntry, 'installed' | 'lastRun'>>,
+): Promise<void> {
+  const { root, hubUrl, binding } = folder;
+  const before = await readRosterEntry(home, root);
+  const entry = { installed: false, lastRun: 'stopped', ...before, root, hubUrl, binding, ...fields };
+  if (entry.lastRun === 'stopped' && !entry.installed) await rm(fileOf(home, root), { force: true });
+  else await store(fileOf(home, root), entry);
+}

@@ -1,0 +1,27 @@
+import type { Clock } from '../../base/clock.ts';
+import type { Log } from '../../base/log.ts';
+import type { Turns } from '../../base/turns.ts';
+import type { FaultLog } from '../../engine/fault-log.ts';
+import type { Folder } from '../folder/folder.ts';
+import type { Contact } from './contact.ts';
+
+/** What lasts as long as the engine does. */
+export interface Surroundings {
+  /** Times retries and rescans. Files settle by the real clock, because their times come from it. */
+  clock: Clock;
+  log: Log;
+  faults: FaultLog;
+  contact: Contact;
+  bandwidth: { bytesIn: number; bytesOut: number };
+  /** How long a file must be left alone before it is sent. */
+  settleMs: number;
+}
+
+/** What the engine's parts share for as long as it has the folder open. */
+export interface Shift extends Surroundings {
+  folder: Folder;
+  /** Aborts when the folder is to be closed. */
+  signal: AbortSignal;
+  /** Runs `work` with nobody else at the folder's state, and only if the folder is still where it was. */
+  inTurn: Turns['take'];
+}

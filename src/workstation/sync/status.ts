@@ -1,0 +1,122 @@
+import { z } from 'zod';
+import type { RecentError } from '../../engine/fault-log.ts';
+import { engineRequest } from '../../engine/request.ts';
+import type { Peer } from '../../lan/reader/office.ts';
+import type { PathProblem } from '../report.ts';
+
+// What commands can ask a running sync engine. docs/sync.md explains the fields.
+
+/** Work that waits for one reason. */
+export interface HeldGroup {
+  code: string;
+  error: string;
+  count: number;
+  bytes: number;
+  /** The first few. */
+  paths: string[];
+  since: string;
+  attempts: number;
+  nextAttemptAt: string | null;
+  stuck: boolean;
+}
+
+export interface QueueStatus {
+  pendingUploads: number;
+  pendingCreates: { count: number; stuck: number; oldestAgeSeconds: number };
+  commitsPending: number;
+  quotaHeldCommits: number;
+  commitsRefused: number;
+  abandonedGroups: number;
+  held: HeldGroup[];
+}
+
+export interface LockStatus {
+  activeLocks: number;
+  checkoutLocks: number;
+  scopeReservations: number;
+  checkoutRenewFailures: number;
+  checkoutExpiringSoon: number;
+}
+
+export interface MountError {
+  code: string;
+  message: string;
+}
+
+/** The fields that one folder and all of a user's folders together both have. */
+export interface Snapshot extends QueueStatus, LockStatus {
+  peerPendingUploads: number;
+  peers: Peer[];
+  bandwidth: { bytesIn: number; bytesOut: number };
+  /** A workstation's blocks are those of its synced files, and of downloads that are not yet whole. */
+  blockStore: { files: number; bytes: number; partialBytes: number };
+  auth: 'signed in' | 'signed out';
+  recentErrors: RecentError[];
+  lastSequenceId: number | null;
+  mounted: boolean;
+  mountState: 'mounted' | 'paused' | 'missing' | 'stopped';
+  mountError: MountError | null;
+}
+
+export interface FolderStatus extends Snapshot {
+  root: string;
+  project: string;
+  /** Null unless the folder is mounted. */
+  activity: 'idle' | 'syncing' | 'held' | 'offline' | null;
+  /** Whether the system reports changes in the whole folder. If not, only rescans find them. */
+  watching: boolean;
+  /** The first few paths that a project cannot hold, such as links. */
+  skipped: PathProblem[];
+  /** The first few paths that the latest pull could not write. */
+  notPulled: PathProblem[];
+}
+
+export interface SyncStatus extends Snapshot {
+  engine: 'sync';
+  folders: FolderStatus[];
+}
+
+/** A folder with nothing to report. */
+export function blankStatus(root: string, project: string): FolderStatus {
+  return {
+    root,
+    project,
+    activity: null,
+    mounted: false,
+    mountState: 'stopped',
+    mountError: null,
+    auth: 'signed in',
+    lastSequenceId: null,
+    pendingUploads: 0,
+    peerPendingUploads: 0,
+    pendingCreates: { count: 0, stuck: 0, oldestAgeSeconds: 0 },
+    commitsPending: 0,
+    quotaHeldCommits: 0,
+    commitsRefused: 0,
+    abandonedGroups: 0,
+    held: [],
+    activeLocks: 0,
+    checkoutLocks: 0,
+    scopeReservations: 0,
+    checkoutRenewFailures: 0,
+    checkoutExpiringSoon: 0,
+    peers: [],
+    bandwidth: { bytesIn: 0, bytesOut: 0 },
+    blockStore: { files: 0, bytes: 0, partialBytes: 0 },
+    watching: false,
+    skipped: [],
+    notPulled: [],
+    recentErrors: [],
+  };
+}
+
+export const getFolderStatus = engineRequest('status', z.null(), z.custom<FolderStatus>());
+
+/** Pulls, rescans and retries all that is held. It answers when that has ended, with the paths still unsent. */
+export const syncNow = engineRequest(
+  'now',
+  z.object({ deletions: z.enum(['confirm', 'restore']).optional(), under: z.string().default('') }),
+  z.custom<FolderStatus & { unsent: number }>(),
+);
+
+export const stopEngine = engineRequest('stop', z.null(), z.null());

@@ -1,0 +1,52 @@
+import { isAtOrUnder } from '../folder/paths.ts';
+
+/** Paths at which something has happened, until they have been left alone long enough to be looked at. */
+export class Touches {
+  readonly #settleMs: number;
+  readonly #onSettled: () => void;
+  readonly #lastAt = new Map<string, number>();
+  #isArmed = false;
+
+  constructor(settleMs: number, onSettled: () => void) {
+    this.#settleMs = settleMs;
+    this.#onSettled = onSettled;
+  }
+
+  get size(): number {
+    return this.#lastAt.size;
+  }
+
+  /** Paths that are added together settle together, which keeps the two halves of a rename in one commit. */
+  add(paths: Iterable<string>): void {
+    const now = performance.now();
+    for (const path of paths) this.#lastAt.set(path, now);
+    this.#arm();
+  }
+
+  covers(path: string): boolean {
+    return isAtOrUnder(path, this.#lastAt);
+  }
+
+  /** Gives up the settled paths, or `undefined` while one of the others `holdsAllUp`. */
+  takeSettled(holdsAllUp: (path: string) => boolean): string[] | undefined {
+    this.#arm();
+    const cut = performance.now() - this.#settleMs;
+    const settled: string[] = [];
+    for (const [path, at] of this.#lastAt) {
+      if (at <= cut) settled.push(path);
+      else if (holdsAllUp(path)) return undefined;
+    }
+    for (const path of settled) this.#lastAt.delete(path);
+    return settled;
+  }
+
+  #arm(): void {
+    if (this.#isArmed || this.#lastAt.size === 0) return;
+    this.#isArmed = true;
+    // A quarter more, so that the later steps of one save have settled too.
+    setTimeout(() => {
+      this.#isArmed = false;
+      this.#onSettled();
+    }, 1.25 * this.#settleMs).unref();
+  }
+}

@@ -1,0 +1,42 @@
+import { expect, onTestFinished } from 'vitest';
+import { setProjectAccess } from '../../../src/protocol/api/members.ts';
+import { startSync, type SyncEngine, type SyncOptions } from '../../../src/workstation/index.ts';
+import { deskAt, twoDesks, type Desk } from '../../support/desk.ts';
+import { getTexts, type Files } from '../../support/files.ts';
+import { ManualClock } from '../../support/manual-clock.ts';
+import { startGate } from '../gate.ts';
+
+/** An engine in this process. Unless `options` has a clock, it retries and rescans only when the test moves its own. */
+export async function sync(desk: Desk, options: Partial<SyncOptions> = {}) {
+  const clock = new ManualClock();
+  const engine = await startSync({
+    folder: desk.folder,
+    project: 'film',
+    env: desk.env,
+    settleMs: 40,
+    clock,
+    ...options,
+  });
+  onTestFinished(() => engine.stop());
+  return Object.assign(engine, { clock });
+}
+
+export const expectSoon = (engine: SyncEngine) => expect.poll(() => engine.snapshot());
+
+/** A project with `files`, a member's synced folder that reaches the hub through a gate, and the owner's folder. */
+export async function syncedDesk(files: Files = {}, options: Partial<SyncOptions> = {}) {
+  const { hub, ana: colleague } = await twoDesks(files);
+  const admin = hub.owner.client;
+  const member = await hub.addUser('member');
+  const share = (access: 'read' | 'write' | null) =>
+    admin.call(setProjectAccess, { params: { project: 'film', member: member.userId }, body: { access } });
+  await share('write');
+  const gate = await startGate(hub.url);
+  const desk = deskAt(gate.url, member.token);
+  const engine = await sync(desk, options);
+  await expectSoon(engine).toMatchObject({ activity: 'idle' });
+  return { hub, admin, member, share, gate, desk, engine, colleague, atHub: () => getTexts(admin, 'film') };
+}
+
+export const numbered = (count: number, folder = 'many') =>
+  Object.fromEntries(Array.from({ length: count }, (_, index) => [`${folder}/${index}`, `file ${index}`]));
