@@ -3,7 +3,7 @@ import { dirname, join, normalize, sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { expect, test } from 'vitest';
 
-const shared = ['base', 'protocol', 'settings', 'hub-client', 'lan', 'engine'];
+const shared = ['base', 'protocol', 'settings', 'hub-client', 'lan', 'engine', 'monitoring'];
 
 /** What each folder of `src` may import. The cache, the workstation and the hub meet only over the wire. */
 const mayImport = {
@@ -14,10 +14,11 @@ const mayImport = {
   lan: ['base', 'protocol', 'settings'],
   engine: ['base', 'protocol', 'settings'],
   'hub-client': ['base', 'protocol', 'settings'],
+  monitoring: ['base', 'protocol', 'settings'],
   doctor: [...shared, 'store'],
   cache: [...shared, 'store', 'doctor'],
   workstation: [...shared, 'doctor'],
-  hub: ['base', 'protocol', 'settings'],
+  hub: ['base', 'protocol', 'settings', 'monitoring'],
   demo: [...shared, 'workstation'],
   cli: [...shared, 'store', 'doctor', 'cache', 'workstation', 'hub', 'demo'],
   bin: ['base', 'cli'],

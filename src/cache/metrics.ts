@@ -1,20 +1,11 @@
-import { Hono } from 'hono';
-import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
-import type { HttpApp } from './health-server.ts';
+import { Histogram } from 'prom-client';
+import type { HttpApp } from '../monitoring/http-server.ts';
+import { metricsApp, processRegistry, secondsOf, type Metric as MetricOf } from '../monitoring/metrics.ts';
 import { linkStates } from './hub-link.ts';
 import type { ReaderServiceParts } from './reader-service.ts';
 import type { CacheStatus, PinStatus } from './requests.ts';
 
-type Sample = [labels: Record<string, string>, value: number];
-
-/** A name that ends in `_total` is a counter. Null leaves the series out. */
-type Metric = [
-  help: string,
-  read: (status: CacheStatus) => number | boolean | null | Sample[],
-  labels?: string[],
-];
-
-const secondsOf = (iso: string | null): number | null => (iso === null ? null : Date.parse(iso) / 1000);
+type Metric = MetricOf<CacheStatus>;
 
 const byPin = (help: string, read: (pin: PinStatus) => number | boolean): Metric => [
   help,
@@ -22,7 +13,7 @@ const byPin = (help: string, read: (pin: PinStatus) => number | boolean): Metric
   ['project', 'path'],
 ];
 
-const metrics: Record<string, Metric> = {
+export const metrics: Record<string, Metric> = {
   info: ['The release, as a label.', ({ version }) => [[{ version }, 1]], ['version']],
   serving: ['1 if the cache accepts grants.', ({ serving }) => serving],
   hub_link_up: [
@@ -46,6 +37,15 @@ const metrics: Record<string, Metric> = {
   caching_paused: [
     '1 while misses pass through unstored.',
     ({ blockStore }) => blockStore.cachingPaused !== null,
+  ],
+  doctor_findings: [
+    "Checks that warned or failed in the doctor's last run.",
+    ({ findings }) =>
+      (['warn', 'fail'] as const).map((status) => [
+        { status },
+        findings.filter((each) => each.status === status).length,
+      ]),
+    ['status'],
   ],
   readers: ['Connected devices with an accepted grant.', ({ peerCount }) => peerCount],
   grants_denied_total: [
@@ -81,15 +81,10 @@ const metrics: Record<string, Metric> = {
 
 /** The cache's Prometheus metrics. Only latency is recorded as it happens: the rest is read from the status. */
 export class CacheMetrics {
-  readonly #live = new Registry();
+  readonly #live = processRegistry();
   readonly observe: ReaderServiceParts['observe'];
 
   constructor() {
-    collectDefaultMetrics({ register: this.#live, eventLoopMonitoringPrecision: 100 });
-    // promtool rejects these three, whose names make gauges look like counters.
-    for (const kind of ['handles', 'requests', 'resources']) {
-      this.#live.removeSingleMetric(`nodejs_active_${kind}_total`);
-    }
     const latency = new Histogram({
       name: 'office_cache_read_duration_seconds',
       help: 'How long a batch of blocks took to come from the store or the hub.',
@@ -101,26 +96,6 @@ export class CacheMetrics {
   }
 
   app(status: () => CacheStatus): HttpApp {
-    const app: HttpApp = new Hono();
-    return app.get('/metrics', async (c) => {
-      const all = Registry.merge([registryOf(status()), this.#live]);
-      return c.text(await all.metrics(), 200, { 'content-type': all.contentType });
-    });
+    return metricsApp(metrics, status, this.#live);
   }
-}
-
-function registryOf(status: CacheStatus): Registry {
-  const registry = new Registry();
-  for (const [name, [help, read, labelNames = []]] of Object.entries(metrics)) {
-    const value = read(status);
-    if (value === null) continue;
-    const options = { name: `office_cache_${name}`, help, labelNames, registers: [registry] };
-    const metric = name.endsWith('_total') ? new Counter(options) : new Gauge(options);
-    const samples: Sample[] = Array.isArray(value) ? value : [[{}, Number(value)]];
-    for (const [labels, amount] of samples) {
-      if (metric instanceof Gauge) metric.set(labels, amount);
-      else metric.inc(labels, amount);
-    }
-  }
-  return registry;
 }

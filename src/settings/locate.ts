@@ -1,4 +1,4 @@
-import { existsSync, readdirSync } from 'node:fs';
+import { accessSync, constants, existsSync, readdirSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { systemCode } from '../base/errors.ts';
@@ -85,8 +85,16 @@ function defaultDataDir(reader: SettingsReader, env: Environment): string {
 export function checkDataFolderPresent(settings: { dataDir: string; requireDataDir: boolean }): void {
   if (!settings.requireDataDir) return;
   try {
+    accessSync(settings.dataDir, constants.W_OK);
     if (readdirSync(settings.dataDir).length > 0) return;
   } catch (error) {
+    // A volume that arrives while systemd is building the sandbox is made read-only with the rest, for that start.
+    if (systemCode(error) === 'EROFS') {
+      throw new Refusal(
+        'volume_missing',
+        `The data folder ${settings.dataDir} is on a volume that is mounted read-only. Mount it for writing; an installed service then starts by itself.`,
+      );
+    }
     if (systemCode(error) !== 'ENOENT') return; // Opening the folder will say what else is wrong.
   }
   throw new Refusal(

@@ -1,4 +1,4 @@
-import { execFile } from 'node:child_process';
+import { execFile, spawnSync } from 'node:child_process';
 import { hash } from 'node:crypto';
 import { existsSync, mkdirSync } from 'node:fs';
 import { join } from 'node:path';
@@ -53,4 +53,9 @@ export async function debianTar() {
 /** The id of a process's first child. It rejects while there is none. */
 export function childOf(pid: number | undefined) {
   return output(['pgrep', '--parent', String(pid), '--oldest']);
+}
+
+/** Whether a test can use a program. Under .ci/run, which installs them all, a missing one fails the test instead. */
+export function isInstalled(program: string) {
+  return Boolean(process.env.CI) || spawnSync('sh', ['-c', 'command -v "$0"', program]).status === 0;
 }

@@ -1,3 +1,4 @@
+import { dirname } from 'node:path';
 import { formatBytes } from '../../base/format.ts';
 import { fail, pass, warn, type Check } from '../../doctor/check.ts';
 import { shellWord } from '../../doctor/machine.ts';
@@ -18,8 +19,8 @@ export function dataVolume({ settings }: Subject): Check {
       } catch (error) {
         if (!isRefusal(error)) throw error;
         return fail(
-          `${dataDir} is missing or empty, so its volume is probably not mounted.`,
-          'Mount it, as with: sudo mount -a. To begin again on a new disk, run the installer with --data-dir, or unset SERVICE_REQUIRE_DATA_DIR.',
+          error.message,
+          `See what is mounted with: findmnt --target ${shellWord(dirname(dataDir))}. For a volume in /etc/fstab: sudo mount -a`,
         );
       }
     },

@@ -11,6 +11,7 @@ import { rememberServedUrl } from '../../hub/accounts/operator.ts';
 import { wholeNumberSchema } from '../../hub/accounts/org-settings.ts';
 import type { Hub } from '../../hub/core/hub.ts';
 import { serveHub } from '../../hub/serve.ts';
+import type { HttpServer } from '../../monitoring/http-server.ts';
 import { Refusal } from '../../protocol/refusal.ts';
 import {
   formatHostPort,
@@ -26,6 +27,7 @@ import { hubCommand, withHub, type DataOption } from './open.ts';
 
 interface RunOptions extends DataOption {
   listen: HostPort;
+  metrics?: HostPort;
   publicUrl?: string;
   tlsCert?: string;
   tlsKey?: string;
@@ -42,6 +44,11 @@ export function defineRun(parent: Command): void {
       new Option('--listen <host:port>', 'where to listen; port 0 takes any free one')
         .argParser(parsedBy((text) => parseHostPort(text, defaultListen)))
         .default(defaultListen, formatHostPort(defaultListen)),
+    )
+    .option(
+      '--metrics <[host:]port>',
+      'serve Prometheus metrics here, on loopback unless a host is given',
+      parsedBy((text) => parseHostPort(text, { host: defaultListen.host })),
     )
     .option('--public-url <url>', 'the address that the hub hands out', parsedBy(parseUrl))
     .option('--tls-cert <file>', 'a PEM certificate with its chain; SIGHUP reads it again')
@@ -77,7 +84,12 @@ async function run(options: RunOptions, json: boolean): Promise<void> {
       const served = await serveHub(hub, listen, tls).catch((error: unknown) => {
         throw explainListenFailure(error, listen);
       });
+      let metrics: HttpServer | undefined;
       try {
+        if (options.metrics) {
+          const { serveMetrics } = await import('../../hub/monitoring/metrics.ts');
+          metrics = await serveMetrics(hub, served.server, options.metrics);
+        }
         if (tls) process.on('SIGHUP', () => void reloadTls(hub, served.server as https.Server, options));
         const url = ownUrl({ ...listen, port: served.port }, tls !== undefined);
         await rememberServedUrl(hub.db, publicUrl ?? url);
@@ -87,10 +99,11 @@ async function run(options: RunOptions, json: boolean): Promise<void> {
             'passwords and tokens travel unencrypted: use --tls-cert, or a TLS proxy and --public-url',
           );
         }
-        if (json) printJson({ url, port: served.port });
+        if (json) printJson({ url, port: served.port, metricsPort: metrics?.port });
         await notifyReady(`Listening at ${url}`);
         hub.log.info({ signal: await stopSignal }, 'stopping');
       } finally {
+        await metrics?.stop();
         await served.stop();
       }
     },

@@ -63,8 +63,16 @@ export function liveNodes(db: Db, orgId: string): Promise<Node[]> {
 
 export async function listNodes(hub: Hub, actor: Actor): Promise<NodeSummary[]> {
   requireRole(actor, 'admin');
+  return summarizeNodes(hub, actor.orgId, await liveNodes(hub.db, actor.orgId));
+}
+
+export async function summarizeNodes(
+  hub: Hub,
+  orgId: string,
+  nodes: readonly Node[],
+): Promise<NodeSummary[]> {
   const now = hub.clock.now();
-  const today = dayOf(now, await readOrgSetting(hub.db, actor.orgId, timeZone));
-  const weeks = await weekTotals(hub.db, actor.orgId, mondayOf(today));
-  return (await liveNodes(hub.db, actor.orgId)).map((node) => summarizeNode(node, weeks.get(node.id), now));
+  const today = dayOf(now, await readOrgSetting(hub.db, orgId, timeZone));
+  const weeks = await weekTotals(hub.db, orgId, mondayOf(today));
+  return nodes.map((node) => summarizeNode(node, weeks.get(node.id), now));
 }

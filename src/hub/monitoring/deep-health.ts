@@ -7,14 +7,13 @@ import type { getDeepHealth } from '../../protocol/api/health.ts';
 import type { Hub } from '../core/hub.ts';
 import { throughStorage } from './checkup.ts';
 
-type DeepHealth = ReplyOf<typeof getDeepHealth>;
+export type DeepHealth = ReplyOf<typeof getDeepHealth>;
 
 /** A probe gives what is wrong, or nothing. The words go to anyone who asks, so they name no host or path. */
 type Probe = (hub: Hub) => Promise<string | undefined>;
 
 const probeLimitMs = 4 * secondMs;
 const maxClockOffsetMs = minuteMs;
-const reuseForMs = 2 * secondMs;
 
 const database: Probe = async ({ db, clock }) => {
   const value = String(clock.now());
@@ -78,7 +77,7 @@ async function probeAll(hub: Hub): Promise<DeepHealth> {
 }
 
 /** Callers that come close together share one round of probes, because the route is open and the probes write. */
-export function deepHealthOf(hub: Hub): () => Promise<DeepHealth> {
+export function deepHealthOf(hub: Hub, reuseForMs = 2 * secondMs): () => Promise<DeepHealth> {
   let round: Promise<DeepHealth> | undefined;
   let staleAt = 0;
   return () => {

@@ -1,0 +1,93 @@
+import { spawnSync } from 'node:child_process';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { metrics as cacheMetrics } from '../../src/cache/metrics.ts';
+import { metrics as hubMetrics, serveMetrics } from '../../src/hub/monitoring/metrics.ts';
+import { offlineAfterMs } from '../../src/protocol/announce.ts';
+import { revokeNode } from '../../src/protocol/api/caches.ts';
+import { startTestCache } from '../support/cache.ts';
+import { runCli, startCli } from '../support/cli.ts';
+import { enrollNode, setOrg, SimulatedNode } from '../support/fleet.ts';
+import { startTestHub } from '../support/hub.ts';
+import { checkout, isInstalled } from '../support/machines.ts';
+import { scratchFolder } from '../support/scratch.ts';
+
+const scrape = async (port) => (await fetch(`http://127.0.0.1:${port}/metrics`)).text();
+
+async function hubWithMetrics() {
+  const hub = await startTestHub();
+  const server = await serveMetrics(hub.hub, hub.server, { host: '127.0.0.1', port: 0 });
+  onTestFinished(() => server.stop());
+  return { hub, scrapeHub: () => scrape(server.port) };
+}
+
+test("the hub's metrics follow each cache from state to state, and drop one that is revoked", async () => {
+  const { hub, scrapeHub } = await hubWithMetrics();
+  const states = async () =>
+    Array.from(
+      (await scrapeHub()).matchAll(/fleet_state\{org="acme",cache="(\w+)",state="(\w+)"\} 1/g),
+      ([, ...found]) => found.join(' '),
+    );
+  const findings = [{ name: 'free space', status: 'fail', detail: 'Full.' }] as const;
+  await new SimulatedNode(await enrollNode(hub, 'london')).announce({
+    findings: [...findings],
+    cachingPaused: 'Full.',
+  });
+  await setOrg(hub, 'approve-nodes', 'true');
+  await new SimulatedNode(await enrollNode(hub, 'oslo')).announce();
+  expect(await states()).toEqual(['london online', 'oslo awaiting_approval']);
+  expect((await scrapeHub()).split('\n')).toEqual(
+    expect.arrayContaining([
+      'office_cache_fleet_doctor_findings{org="acme",cache="london",status="fail"} 1',
+      'office_cache_fleet_caching_paused{org="acme",cache="london"} 1',
+      `office_cache_fleet_last_announce_timestamp_seconds{org="acme",cache="oslo"} ${hub.clock.now() / 1000}`,
+      'office_cache_hub_healthy{part="storage"} 1',
+      expect.stringMatching(/^office_cache_hub_responses_total\{status="2xx"\} [1-9]/),
+    ]),
+  );
+  await hub.clock.advance(offlineAfterMs);
+  await hub.owner.client.call(revokeNode, { params: { node: 'oslo' } });
+  expect(await states()).toEqual(['london offline']);
+});
+
+test('with its database gone the hub still gives metrics, which say so', async () => {
+  const { hub, scrapeHub } = await hubWithMetrics();
+  await hub.stop();
+  expect(await scrapeHub()).toContain('office_cache_hub_healthy{part="database"} 0');
+});
+
+test.skipIf(!isInstalled('promtool'))("promtool accepts the hub's metrics and the cache's", async () => {
+  const { hub, scrapeHub } = await hubWithMetrics();
+  const cache = await startTestCache(hub, { env: { SERVICE_METRICS_PORT: '127.0.0.1:0' } });
+  for (const input of [await scrapeHub(), await scrape(cache.running.metricsPort)]) {
+    expect(spawnSync('promtool', ['check', 'metrics'], { input, encoding: 'utf8' })).toMatchObject({
+      status: 0,
+      stderr: '',
+    });
+  }
+});
+
+test('the manual lists every metric, and the alert rules use no other', () => {
+  const read = (name) => readFileSync(join(checkout, 'docs', name), 'utf8');
+  const names = [
+    ...Object.keys(cacheMetrics),
+    ...Object.keys(hubMetrics),
+    'read_duration_seconds',
+    'hub_responses_total',
+  ];
+  expect(names.filter((name) => !read('monitoring.md').includes(`\`${name}\``))).toEqual([]);
+  const used = read('alerts.yml').match(/(?<=office_cache_)\w+/g)!;
+  expect(used.filter((name) => !names.includes(name.replace(/_bucket$/, '')))).toEqual([]);
+});
+
+test('hub run --metrics serves them on a port of their own', async () => {
+  const data = ['--data', scratchFolder()];
+  await runCli(['hub', 'init', ...data, '--org', 'acme', '--owner', 'ann@example.com']);
+  const hub = startCli(['hub', 'run', ...data, '--listen', '127.0.0.1:0', '--metrics', '0', '--json']);
+  await expect.poll(() => hub.output.stdout).toMatch(/}\n$/);
+  const { port, metricsPort } = JSON.parse(hub.output.stdout);
+  expect(await scrape(metricsPort)).toContain('office_cache_hub_info');
+  expect(await scrape(port)).not.toContain('office_cache_hub_info');
+  expect((await hub.stop()).exitCode).toBe(0);
+});
