@@ -32,6 +32,8 @@ td.actions > div { display: flex; justify-content: flex-end; gap: 0.4rem; }
   background: color-mix(in srgb, var(--tone) 8%, var(--surface));
 }
 .notice > .icon { margin-top: 0.12rem; color: var(--tone); }
+.entry { display: inline-flex; gap: 0.4rem; }
+.entry > .icon { flex: none; margin-top: 0.2em; }
 
 .stats { display: grid; grid-template-columns: repeat(auto-fit, minmax(9.5rem, 1fr)); gap: 1rem; }
 .stats > div { padding: 1rem 1.25rem; }

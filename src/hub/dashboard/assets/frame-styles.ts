@@ -32,7 +32,7 @@ main:focus-visible { outline: none; }
 .page-header { display: grid; grid-template-columns: minmax(0, 1fr); gap: 0.5rem; }
 .page-header p { max-width: 46rem; margin-top: 0.3rem; }
 .back { display: flex; align-items: center; justify-self: start; margin-left: -0.3rem; color: var(--muted); }
-.tabs { display: flex; gap: 1.5rem; margin-top: 0.25rem; overflow-x: auto; box-shadow: inset 0 -1px var(--line); }
+.tabs { display: flex; flex-wrap: wrap; gap: 0 1.5rem; margin-top: 0.25rem; box-shadow: inset 0 -1px var(--line); }
 .tabs a { padding: 0.6rem 0; color: var(--muted); font-weight: 500; white-space: nowrap; outline-offset: -2px; }
 .tabs a:hover { color: var(--text); text-decoration: none; }
 .tabs a[aria-current] { color: var(--text); box-shadow: inset 0 -2px var(--accent); }

@@ -1,4 +1,4 @@
-import { formatBytes, formatCount } from '../../../base/format.ts';
+import { formatBytes } from '../../../base/format.ts';
 import * as endpoints from '../../../protocol/api/history.ts';
 import { requireProject, type ReachedProject } from '../../accounts/project-access.ts';
 import {
@@ -33,7 +33,7 @@ interface ItemProps {
 function Name({ project, item }: ItemProps): Markup {
   const tab = item.kind === 'folder' ? 'files' : 'history';
   return (
-    <a href={pathTo`/app/projects/${project.id}/${tab}?path=${item.path}`}>
+    <a class="entry" href={pathTo`/app/projects/${project.id}/${tab}?path=${item.path}`}>
       <Icon name={item.kind} /> {baseName(item.path)}
     </a>
   );
@@ -115,7 +115,7 @@ export function browsePages(pages: Pages): void {
           {project.archived_at !== null && (
             <Notice>This project is archived. It can be read, and takes no changes.</Notice>
           )}
-          <Crumbs project={project} path={query.path} />
+          {query.path !== '' && <Crumbs project={project} path={query.path} />}
           <Card>
             <Table
               rows={items}
@@ -123,8 +123,12 @@ export function browsePages(pages: Pages): void {
                 { label: 'Name', cell: (item) => <Name project={project} item={item} /> },
                 {
                   label: 'Saved',
-                  cell: ({ savedAt, files }) =>
-                    savedAt ? <Time at={savedAt} /> : <span class="muted">{formatCount(files, 'file')}</span>,
+                  cell: ({ savedAt }) => savedAt && <Time at={savedAt} />,
+                },
+                {
+                  label: 'Files',
+                  kind: 'number',
+                  cell: ({ kind, files }) => kind === 'folder' && files.toLocaleString('en-US'),
                 },
                 { label: 'Size', kind: 'number', cell: ({ size }) => formatBytes(size) },
                 {

@@ -85,6 +85,7 @@ export function trashPages(pages: Pages): void {
                   label: 'Path',
                   cell: ({ path, kind }) => (
                     <a
+                      class="entry"
                       href={pathTo`/app/projects/${project.id}/${kind === 'file' ? 'history' : 'trash'}?path=${path}`}
                     >
                       <Icon name={kind} /> {path}
