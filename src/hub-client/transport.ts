@@ -1,6 +1,6 @@
-import http, { type IncomingMessage } from 'node:http';
-import https from 'node:https';
+import type { IncomingMessage } from 'node:http';
 import { messageOf, systemCode } from '../base/errors.ts';
+import { http, https } from '../base/http.ts';
 import { refusalBodySchema } from '../protocol/api/endpoint.ts';
 import type { ErrorCode } from '../protocol/error-codes.ts';
 import { Refusal } from '../protocol/refusal.ts';

@@ -1,7 +1,7 @@
 import { X509Certificate } from 'node:crypto';
-import http from 'node:http';
 import { isIPv4 } from 'node:net';
 import tls from 'node:tls';
+import { http } from '../base/http.ts';
 import { decodeText } from '../base/text.ts';
 import { isLoopbackHost } from './addresses.ts';
 import type { SettingsReader } from './reader.ts';

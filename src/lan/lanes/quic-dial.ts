@@ -1,7 +1,7 @@
 import { isIPv6 } from 'node:net';
 import type { Address } from '../../protocol/cache-list.ts';
 import type { Identity } from '../../protocol/identity.ts';
-import { noteSpentBuffers } from '../spent-buffers.ts';
+import { noteSpentBuffers } from '../../base/spent-buffers.ts';
 import { libraryReadBytes, native, quicOptions, quicProtocol, type NativeStream } from './quic-native.ts';
 import type { Wire } from './wire.ts';
 

@@ -23,7 +23,7 @@ export const sweeps = {
 };
 
 /** One read of the store. */
-export const maxBatchBlocks = 64;
+export const maxBatchBlocks = 256;
 export const maxBatchBytes = mib;
 
 /** "In flight" is from the start of the read until the reader acknowledges the bytes. */

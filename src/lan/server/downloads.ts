@@ -1,6 +1,6 @@
 import type { Block } from '../../protocol/block.ts';
 import { frameTypes, maxOpenWants, ProtocolFault, tagAfter, type Want } from '../../protocol/frames.ts';
-import { noteSpentBuffers } from '../spent-buffers.ts';
+import { noteSpentBuffers } from '../../base/spent-buffers.ts';
 import { maxBatchBlocks, maxBatchBytes } from './bounds.ts';
 import type { Channel } from './channel.ts';
 import type { Admission } from './service.ts';

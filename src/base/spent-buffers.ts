@@ -6,7 +6,9 @@ const collectEveryBytes = 8 * 1024 * 1024;
 let spentBytes = 0;
 let collect: NodeJS.GCFunction | undefined;
 
-function exposeCollector(): NodeJS.GCFunction {
+function prepareCollector(): NodeJS.GCFunction {
+  // Buffers in flight count against the heap's room to grow, and after a quiet spell V8 leaves it only 8 MB.
+  setFlagsFromString('--heap-growing-percent=200');
   setFlagsFromString('--expose-gc');
   const collector = runInNewContext('gc') as NodeJS.GCFunction;
   setFlagsFromString('--no-expose-gc');
@@ -15,13 +17,13 @@ function exposeCollector(): NodeJS.GCFunction {
 
 /**
  * Says that buffers of this size were made for one use, as those of a cipher and of QUIC's native half are. Left
- * alone, V8 answers a stream of them with collections of the whole heap, which can cost as much as the transfer.
+ * alone, V8 answers a stream of them with collections of the whole heap, which can cost more than the transfer.
  * A collection of the young objects alone is next to free, and hands the memory back while it is still warm.
  */
 export function noteSpentBuffers(bytes: number): void {
   spentBytes += bytes;
   if (spentBytes < collectEveryBytes) return;
   spentBytes = 0;
-  collect ??= globalThis.gc ?? exposeCollector();
+  collect ??= prepareCollector();
   collect({ type: 'minor' });
 }
