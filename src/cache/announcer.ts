@@ -38,17 +38,8 @@ export class Announcer {
       // The challenge may merely be stale, as after a restore of the hub. Only a fresh one tells.
       if (!isRefusal(error, 'announce_unverified')) throw error;
     }
-    try {
-      const options = { signal, attempts: 1, idleMs: longestSilenceMs };
-      return await this.#answer((await this.#client.call(getChallenge, options)).challenge, report, signal);
-    } catch (cause) {
-      if (!isRefusal(cause, 'announce_unverified')) throw cause;
-      throw new Refusal(
-        'announce_unverified',
-        'The hub does not accept this cache: its credential was revoked or replaced, or belongs to another machine. Run "office-cache nodes re-enroll NAME" and restart the cache with the new seed.env.',
-        { cause },
-      );
-    }
+    const options = { signal, attempts: 1, idleMs: longestSilenceMs };
+    return this.#answer((await this.#client.call(getChallenge, options)).challenge, report, signal);
   }
 
   async #answer(challenge: string, report: Report, signal: AbortSignal): Promise<AnnounceReply> {

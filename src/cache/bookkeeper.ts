@@ -13,7 +13,9 @@ interface BookkeeperParts {
 }
 
 const lookEveryMs = 1000;
+/** A kill loses no more than this, plus the time that the disk takes to wake. */
 const saveEveryMs = 10_000;
+const shortestSpellMs = 5000;
 
 /** Makes the trusted clock and the usage durable while there is traffic. An idle cache writes neither. */
 export class Bookkeeper {
@@ -22,7 +24,7 @@ export class Bookkeeper {
   readonly #parts: BookkeeperParts;
   readonly #savedTime: Saved<SavedTime>;
   readonly #savedUsage: Saved<SavedUsage>;
-  #expirySaved: { through: number; written: Promise<void> };
+  #expirySaved: { through: number; written: Promise<unknown> };
 
   constructor(parts: BookkeeperParts) {
     this.#parts = parts;
@@ -39,45 +41,43 @@ export class Bookkeeper {
     return this.#savedTime.read() !== undefined;
   }
 
-  /** Calls `afterTraffic` each time that a spell of traffic ends. */
+  /** Calls `afterTraffic` when a spell of traffic ends. A trickle of reads costs neither a call nor a write each. */
   async run(stopping: AbortSignal, afterTraffic: () => void): Promise<void> {
     const { clock } = this.#parts;
     let seen = 0;
-    let saved = 0;
     let saveBy = Infinity;
+    let spell = { open: false, mayEndAt: 0 };
     while (!stopping.aborted) {
       await clock.sleep(lookEveryMs, stopping);
-      const { changes } = this.usage;
-      const quiet = changes === seen;
-      if (!quiet) saveBy = Math.min(saveBy, clock.monotonic() + saveEveryMs - lookEveryMs);
-      seen = changes;
-      if (changes === saved || !(quiet || clock.monotonic() >= saveBy)) continue;
-      if (quiet) afterTraffic();
-      saveBy = Infinity;
-      if (await this.save()) saved = changes;
-      else await clock.sleep(saveEveryMs, stopping);
+      const now = clock.monotonic();
+      if (this.usage.changes !== seen) {
+        seen = this.usage.changes;
+        spell.open = true;
+        saveBy = Math.min(saveBy, now + saveEveryMs - lookEveryMs);
+      } else if (spell.open && now >= spell.mayEndAt) {
+        spell = { open: false, mayEndAt: now + shortestSpellMs };
+        afterTraffic();
+      }
+      if (now >= saveBy) saveBy = (await this.save()) ? Infinity : now + saveEveryMs;
     }
   }
 
   /** Says whether it worked. */
-  async save(): Promise<boolean> {
-    try {
-      await Promise.all([
-        this.#savedUsage.write(this.usage.snapshot()),
-        this.#savedTime.write(this.time.snapshot()),
-      ]);
-      return true;
-    } catch (error) {
-      this.#parts.faults.report('saving state', error);
-      return false;
-    }
+  save(): Promise<boolean> {
+    const time = this.time.snapshot();
+    const written = Promise.all([this.#savedUsage.write(this.usage.snapshot()), this.#savedTime.write(time)]).then(
+      () => true,
+      (error: unknown) => {
+        this.#parts.faults.report('saving state', error);
+        return false;
+      },
+    );
+    this.#expirySaved = { through: time.expiredThrough, written };
+    return written;
   }
 
   /** Writes once for a grant, however often it is shown. */
-  rememberExpiry(expiresAt: number): Promise<void> {
-    if (expiresAt > this.#expirySaved.through) {
-      this.#expirySaved = { through: expiresAt, written: this.save().then(() => {}) };
-    }
-    return this.#expirySaved.written;
+  async rememberExpiry(expiresAt: number): Promise<void> {
+    await (expiresAt > this.#expirySaved.through ? this.save() : this.#expirySaved.written);
   }
 }

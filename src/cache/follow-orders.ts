@@ -8,12 +8,13 @@ import { pollOrders } from '../protocol/api/node.ts';
 import type { BlockId } from '../protocol/block.ts';
 import type { PeerId } from '../protocol/identity.ts';
 import { signedOrders, type Orders } from '../protocol/orders.ts';
-import { isRefusal, Refusal } from '../protocol/refusal.ts';
+import { Refusal } from '../protocol/refusal.ts';
 import { verify } from '../protocol/signed.ts';
 import type { DataFolder } from '../store/index.ts';
 import type { FaultLog } from '../engine/fault-log.ts';
 import type { HubLink } from './hub-link.ts';
 import { endsWithin } from './patience.ts';
+import { retryAfterMs } from './retry-after.ts';
 import type { Revocations } from './revocations.ts';
 import { Saved } from './saved.ts';
 import { Wakeup } from '../base/wakeup.ts';
@@ -74,7 +75,8 @@ export class OrderFollower extends EventEmitter<{ orders: [Orders] }> {
       } catch (error) {
         if (signal.aborted) continue;
         failures += 1;
-        if (isRefusal(error) && error.retryAfterMs) await clock.sleep(error.retryAfterMs, signal);
+        const heldMs = retryAfterMs(error);
+        if (heldMs > 0) await clock.sleep(heldMs, signal);
         // If the link is down, announcing has logged it. One failure alone is a proxy or an expired session.
         else if ((await link.probe()) && failures > 1) faults.report('orders', error);
         await systemClock.sleep(backoffMs(failures, retryBackoff), signal);

@@ -1,18 +1,19 @@
 import type { IncomingMessage } from 'node:http';
-import { systemClock, type Clock } from '../base/clock.ts';
+import { systemClock } from '../base/clock.ts';
 import { sum } from '../base/lists.ts';
 import { readDownload, type DownloadedBlock } from '../hub-client/blocks.ts';
 import type { HubClient } from '../hub-client/hub-client.ts';
 import { downloadBlocksForNode } from '../protocol/api/node.ts';
 import type { BlockId } from '../protocol/block.ts';
-import { isRefusal, Refusal } from '../protocol/refusal.ts';
+import { Refusal } from '../protocol/refusal.ts';
 import type { Signed } from '../protocol/signed.ts';
 import type { HubLink } from './hub-link.ts';
+import type { RetryHold } from './retry-after.ts';
 
 interface HubDownloadsParts {
   client: HubClient;
   link: HubLink;
-  clock: Clock;
+  hold: RetryHold;
   stopping: AbortSignal;
 }
 
@@ -23,8 +24,6 @@ interface Transfer {
 
 const watchEveryMs = 500;
 const suspiciousSilenceMs = 2000;
-/** A longer `Retry-After` is passed on to readers as a miss. */
-const longestPatientWaitMs = 2000;
 
 /**
  * Streams blocks from the hub. When every download falls silent it probes the link: a hub that is only slow gets
@@ -35,7 +34,6 @@ export class HubDownloads {
   readonly #transfers = new Set<Transfer>();
   #heardAt = 0;
   #watching = false;
-  #hold: { until: number; refusal: Refusal } | undefined;
 
   constructor(parts: HubDownloadsParts) {
     this.#parts = parts;
@@ -44,8 +42,7 @@ export class HubDownloads {
 
   /** One request, not retried. The blocks are verified. */
   async *download(projectId: string, ids: BlockId[], grant?: Signed): AsyncGenerator<DownloadedBlock> {
-    const { client, link, clock, stopping } = this.#parts;
-    await this.#honourHold();
+    const { client, link, hold, stopping } = this.#parts;
     const token = await link.session();
     stopping.throwIfAborted();
     const transfer: Transfer = { cancel: new AbortController() };
@@ -55,24 +52,11 @@ export class HubDownloads {
     try {
       const { signal } = transfer.cancel;
       const input = { params: { project: projectId }, body: { ids, grant }, token, attempts: 1, signal };
-      transfer.reply = await client.stream(downloadBlocksForNode, input);
+      transfer.reply = await hold.around(() => client.stream(downloadBlocksForNode, input));
       yield* readDownload(transfer.reply, client.url);
-    } catch (error) {
-      if (isRefusal(error) && error.retryAfterMs) {
-        this.#hold = { until: clock.monotonic() + error.retryAfterMs, refusal: error };
-      }
-      throw error;
     } finally {
       this.#transfers.delete(transfer);
     }
-  }
-
-  async #honourHold(): Promise<void> {
-    if (!this.#hold) return;
-    const { clock, stopping } = this.#parts;
-    const leftMs = this.#hold.until - clock.monotonic();
-    if (leftMs > longestPatientWaitMs) throw this.#hold.refusal;
-    await clock.sleep(leftMs, stopping);
   }
 
   /** Counts bytes at the sockets, because on a slow line one block can take many seconds. */

@@ -7,6 +7,7 @@ import { isRefusal, Refusal } from '../protocol/refusal.ts';
 import type { FaultLog } from '../engine/fault-log.ts';
 import { endsWithin } from './patience.ts';
 import { Wakeup } from '../base/wakeup.ts';
+import { retryAfterMs } from './retry-after.ts';
 
 export const linkStates = ['connecting', 'online', 'awaiting_approval', 'unreachable', 'refused'] as const;
 export type LinkState = (typeof linkStates)[number];
@@ -59,10 +60,13 @@ export class HubLink extends EventEmitter<{ announced: [before: LinkState] }> {
   }
 
   async run(): Promise<void> {
-    const { stopping } = this.#parts;
+    const { clock, stopping } = this.#parts;
     while (!stopping.aborted) {
-      await this.#wakeup.sleep(await this.#announceOnce());
-      await systemClock.sleep(this.#earliestAttemptAt - performance.now(), stopping);
+      const waitMs = await this.#announceOnce();
+      const dueAt = clock.monotonic() + waitMs;
+      await this.#wakeup.sleep(waitMs);
+      const isEarly = clock.monotonic() < dueAt;
+      if (isEarly) await systemClock.sleep(this.#earliestAttemptAt - performance.now(), stopping);
     }
     this.#attempt.resolve();
   }
@@ -125,14 +129,15 @@ export class HubLink extends EventEmitter<{ announced: [before: LinkState] }> {
     this.failure = failure;
     this.#failures += 1;
     this.state = failure.transient ? 'unreachable' : 'refused';
-    this.#heldUntil = this.#parts.clock.monotonic() + (failure.retryAfterMs ?? 0);
+    this.#heldUntil = this.#parts.clock.monotonic() + retryAfterMs(failure);
     this.#parts.faults.report('announce', failure);
     this.#wakeup.forgetRing();
   }
 
   /** Always jittered, so that caches which started or failed together drift apart. */
   #waitMs(): number {
-    if (this.failure) return (this.failure.retryAfterMs ?? 0) + backoffMs(this.#failures, retryBackoff);
+    const heldMs = Math.max(0, this.#heldUntil - this.#parts.clock.monotonic());
+    if (this.failure) return heldMs + backoffMs(this.#failures, retryBackoff);
     return (this.state === 'online' ? announceEveryMs : awaitingApprovalEveryMs) * (1 - Math.random() / 10);
   }
 }

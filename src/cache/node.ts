@@ -25,6 +25,7 @@ import { ProjectKeys } from './project-keys.ts';
 import { Purges } from './purges.ts';
 import { ReadThrough } from './read-through.ts';
 import { readerService, type ReaderServiceParts } from './reader-service.ts';
+import { RetryHold } from './retry-after.ts';
 import { Revocations } from './revocations.ts';
 import type { Boot } from './trusted-clock.ts';
 import { Pacer } from './warming/pacer.ts';
@@ -66,6 +67,7 @@ export class CacheNode {
 
   readonly #stop = new AbortController();
   readonly #client: HubClient;
+  readonly #hold: RetryHold;
   readonly #announcer: Announcer;
   /** The latest admitted grant for each project, under which the hub lets a damaged block be fetched again. */
   readonly #latestGrants = new Map<string, Signed>();
@@ -83,6 +85,7 @@ export class CacheNode {
     this.revocations = new Revocations(folder, hubKey);
     if (!this.books.hasSavedTime) this.revocations.suspend();
     this.#client = new HubClient({ url: hubUrl, token: credential });
+    this.#hold = new RetryHold(clock, stopping);
     this.#announcer = new Announcer(this.#client, identity, hubKey);
     this.link = new HubLink({ announce: (signal) => this.#announce(signal), clock, faults, stopping });
     this.keys = new ProjectKeys({
@@ -103,7 +106,7 @@ export class CacheNode {
     const { settings, folder, identity, log, clock, observe } = this.options;
     const { faults, revocations, link, keys, pacer, store } = this;
     const { time, usage } = this.books;
-    const own = { client: this.#client, readThrough: this.#readThrough, stopping: this.#stop.signal };
+    const own = { client: this.#client, hold: this.#hold, readThrough: this.#readThrough, stopping: this.#stop.signal };
     const given = { hubKey: settings.hubKey, folder, identity, log, clock, observe };
     return { ...own, ...given, faults, revocations, link, keys, pacer, store, time, usage };
   }
@@ -163,7 +166,10 @@ export class CacheNode {
       this.link.run(),
       orders.run(),
       this.warming.run(),
-      this.books.run(this.#stop.signal, () => this.link.announceSoon()),
+      this.books.run(this.#stop.signal, () => {
+        this.store.lookAtDisk();
+        this.link.announceSoon();
+      }),
     ]);
   }
 

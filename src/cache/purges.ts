@@ -36,6 +36,8 @@ interface PurgesParts {
 const purgeSchema = z.object({
   orderId: z.string(),
   projectsLeft: z.array(z.string()),
+  /** What the first of them held, noted before any of it goes, because a crash would leave less to count. */
+  underWay: z.object({ blocks: z.number(), bytes: z.number() }).optional(),
   keysDestroyed: z.number(),
   blocksRemoved: z.number(),
   bytesRemoved: z.number(),
@@ -98,11 +100,11 @@ export class Purges {
   }
 
   async #begin({ id, projectIds, reason }: PurgeOrder): Promise<Purge> {
-    const { keys, withdraw, log } = this.#parts;
+    const { keys, store, withdraw, log } = this.#parts;
     log.warn({ order: id, projectIds, reason }, 'The hub has ordered a purge.');
     await withdraw(projectIds);
     const keyed = keys.projectIds();
-    const projectsLeft = projectIds ?? keyed;
+    const projectsLeft = projectIds ?? [...new Set([...keyed, ...store.holdings().keys()])];
     const keysDestroyed = projectsLeft.filter((projectId) => keyed.includes(projectId)).length;
     const purge = { orderId: id, projectsLeft, keysDestroyed, blocksRemoved: 0, bytesRemoved: 0 };
     await this.#saved.write(purge);
@@ -116,9 +118,13 @@ export class Purges {
     for (const projectId of begun.projectsLeft) await keys.destroy(projectId);
     for (const projectId of begun.projectsLeft) {
       stopping.throwIfAborted();
-      const { blocks, bytes } = await store.purge(projectId);
+      const held = purge.underWay ?? store.holdings().get(projectId);
+      if (held) await this.#saved.write({ ...purge, underWay: held });
+      const removed = await store.purge(projectId);
+      const { blocks, bytes } = held && held.blocks > removed.blocks ? held : removed;
       purge = {
         ...purge,
+        underWay: undefined,
         projectsLeft: purge.projectsLeft.slice(1),
         blocksRemoved: purge.blocksRemoved + blocks,
         bytesRemoved: purge.bytesRemoved + bytes,
@@ -129,7 +135,7 @@ export class Purges {
     await this.#saved.write(null);
   }
 
-  async #deliverReceipt({ projectsLeft: _none, ...counts }: Purge): Promise<void> {
+  async #deliverReceipt({ projectsLeft: _none, underWay: _over, ...counts }: Purge): Promise<void> {
     const { client, identity, log, stopping } = this.#parts;
     const fields = { ...counts, machineLabel: hostname().slice(0, 200), filesRemoved: 0, filesKept: 0 };
     const receipt = await sign(signedPurgeReceipt, fields, identity);

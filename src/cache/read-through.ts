@@ -1,7 +1,7 @@
 import type { BlockId } from '../protocol/block.ts';
 import { isRefusal, Refusal } from '../protocol/refusal.ts';
 import type { Signed } from '../protocol/signed.ts';
-import type { BlockStore } from '../store/index.ts';
+import type { BlockStore, PutResult } from '../store/index.ts';
 import type { FaultLog } from '../engine/fault-log.ts';
 import { Flights, type Demand, type Flight, type Waiter } from './flights.ts';
 import type { HubDownloads } from './hub-downloads.ts';
@@ -175,15 +175,21 @@ export class ReadThrough {
     const { projectId, id, waiters } = flight;
     const pin = waiters.find((waiter) => waiter.pin && !waiter.signal.aborted)?.pin;
     this.#unstoredBytes += bytes.length;
+    const { store, faults } = this.#parts;
+    let result: PutResult | undefined;
     try {
-      const { store } = this.#parts;
       const blocks = [{ id, bytes }];
-      if ((await store.put(projectId, blocks, pin)) === 'over_pin_budget') await store.put(projectId, blocks);
+      result = await store.put(projectId, blocks, pin);
+      if (result === 'over_pin_budget') result = await store.put(projectId, blocks);
     } catch (error) {
-      this.#parts.faults.report('storing blocks', error);
+      faults.report('storing blocks', error);
     }
     this.#unstoredBytes -= bytes.length;
-    this.#flights.end(flight);
+    const declined = result !== 'stored' && flight.waiters.length > 0;
+    this.#flights.end(
+      flight,
+      declined ? new Refusal('failed', store.stats().cachingPaused ?? 'The store is busy.') : undefined,
+    );
   }
 }
 

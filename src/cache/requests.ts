@@ -81,5 +81,5 @@ export const getStatus = engineRequest('status', z.null(), z.custom<CacheStatus>
 export const verifyStore = engineRequest(
   'verify',
   z.null(),
-  z.object({ blocks: z.number(), bytes: z.number(), damaged: z.number() }),
+  z.object({ blocks: z.number(), bytes: z.number(), damaged: z.number(), damagedFiles: z.number() }),
 );

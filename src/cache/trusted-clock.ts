@@ -57,9 +57,10 @@ export class TrustedClock {
 
   /**
    * Takes the time from a reply that is known to be fresh. It may undo a long step forward, such as a wrong wall
-   * clock causes across a reboot. Grants that were seen to expire stay expired.
+   * clock causes across a reboot, and the first reply also undoes the expiries that such a step made up.
    */
   set(hubTime: number): void {
+    if (!this.#setByHub) this.#expiredThrough = Math.min(this.#expiredThrough, hubTime);
     this.#lead = hubTime - this.#clock.monotonic();
     if (this.#latest - hubTime > longestStandstillMs) this.#latest = hubTime;
     this.#setByHub = true;
@@ -70,7 +71,7 @@ export class TrustedClock {
     if (!this.#setByHub) this.#lead = Math.max(this.#lead, signedTime - this.#clock.monotonic());
   }
 
-  /** Once true for a time, it stays true, through any restart that follows a `snapshot`. */
+  /** Once true for a time, no change of this machine's clock makes it false, also after a restart from a `snapshot`. */
   hasPassed(expiresAt: number): boolean {
     if (expiresAt > this.#expiredThrough && expiresAt <= this.now()) this.#expiredThrough = expiresAt;
     return expiresAt <= this.#expiredThrough;

@@ -26,8 +26,11 @@ export function define(group: Command): void {
       `Checking ${formatCount(blocks, 'block')}. It goes on if you leave; "cache status" shows how far it is.`,
     );
     const result = await askEngine(dataDir, verifyStore, null, { timeoutMs: longestVerifyMs });
-    printResult(verify, result, ({ blocks: checked, bytes, damaged }) => {
-      const found = damaged === 0 ? 'None is damaged.' : `Dropped ${damaged} damaged, to be fetched again.`;
+    printResult(verify, result, ({ blocks: checked, bytes, damaged, damagedFiles }) => {
+      const found =
+        damaged + damagedFiles === 0
+          ? 'None is damaged.'
+          : `Dropped ${formatCount(damaged, 'damaged block')} and ${formatCount(damagedFiles, 'damaged file')}. What was lost is fetched again.`;
       return `Checked ${formatCount(checked, 'block')} (${formatBytes(bytes)}). ${found}`;
     });
   });

@@ -8,7 +8,16 @@ export function define(command: Command): void {
     .option('--check', 'check and print the settings, and do not start')
     .action(async ({ seedFile, check }: { seedFile?: string; check?: boolean }) => {
       if (check) return printSettings(command, seedFile);
+      widenThreadPool();
       const { runCache } = await import('../cache/run.ts');
       await runCache(seedFile, (where) => wantsJson(command) && printJson(where));
     });
+}
+
+/**
+ * Each call that waits for a sleeping disk holds one of Node's four threads, which signatures and name lookups
+ * need too. Node reads this when the pool is first used, and on Windows only from the environment it started with.
+ */
+function widenThreadPool(): void {
+  if (process.platform !== 'win32') process.env.UV_THREADPOOL_SIZE ??= '12';
 }

@@ -227,9 +227,26 @@ export class BlockStore {
     this.#writer.wake();
   }
 
-  /** Scrubs the whole store now. */
-  verify(): Promise<ScrubResult> {
-    return this.#scrub.verify();
+  /** Scrubs the whole store now. The blocks of `damagedFiles` are not among `damaged`: nothing can list them. */
+  async verify(): Promise<ScrubResult & { damagedFiles: number }> {
+    const before = this.#counters.filesRepaired;
+    const result = await this.#scrub.verify();
+    return { ...result, damagedFiles: this.#counters.filesRepaired - before };
+  }
+
+  /** Measures the disk again, which otherwise only a write does. */
+  lookAtDisk(): void {
+    if (!this.#closed) this.#writer.wake();
+  }
+
+  /** What is on disk of each project. */
+  holdings(): Map<string, Tally> {
+    const held = new Map<string, Tally>();
+    for (const { id, blocks, bytes } of this.#segments.open.flatMap(({ summary }) => summary.projects)) {
+      const before = held.get(id) ?? { blocks: 0, bytes: 0 };
+      held.set(id, { blocks: before.blocks + blocks, bytes: before.bytes + bytes });
+    }
+    return held;
   }
 
   /** From memory alone, so polling it lets a disk sleep. */

@@ -1,9 +1,10 @@
-import { mkdir, readdir, rm, stat } from 'node:fs/promises';
+import { mkdir, readdir, readFile, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import { readIfPresent, syncFolder, writeDurably } from '../base/files.ts';
+import { syncFolder, writeDurably } from '../base/files.ts';
 import { seal, unseal, type KeyOf } from './seal.ts';
 import type { Space } from './space.ts';
 import { Turns } from '../base/turns.ts';
+import { diskReads } from './disk-reads.ts';
 
 interface Parts {
   folder: string;
@@ -56,12 +57,13 @@ export class Documents {
     return own.map((file) => Buffer.from(file.slice(prefix.length), 'hex').toString());
   }
 
-  /** Gives nothing for a document that is absent or damaged. */
+  /** Gives nothing for a document that is absent, damaged or unreadable. */
   async read(projectId: string, name: string): Promise<Buffer | undefined> {
     const file = fileNameOf(projectId, name);
     const key = this.#parts.keyOf(projectId);
-    const sealed = key && this.#sizes.has(file) && (await readIfPresent(join(this.#parts.folder, file)));
-    return sealed ? unseal(key, Buffer.from(file), sealed) : undefined;
+    if (!key || !this.#sizes.has(file)) return undefined;
+    const sealed = await diskReads.take(() => readFile(join(this.#parts.folder, file)).catch(() => undefined));
+    return sealed && unseal(key, Buffer.from(file), sealed);
   }
 
   /** Replaces a document durably. Says false, and leaves the old one, if there is no room or no key. */

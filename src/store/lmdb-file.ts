@@ -3,7 +3,7 @@ import { open as openFile, rm, writeFile, type FileHandle } from 'node:fs/promis
 import { join } from 'node:path';
 import { open as openLmdb, type RootDatabase } from 'lmdb';
 import { messageOf } from '../base/errors.ts';
-import { Turns } from '../base/turns.ts';
+import { diskReads } from './disk-reads.ts';
 
 /** The file cannot be trusted, or was closed because it is being checked or removed. */
 export class FileUnusable extends Error {}
@@ -13,8 +13,6 @@ export type Change = [key: Buffer, value?: Buffer];
 
 type Database = RootDatabase<Buffer, Buffer>;
 
-/** A disk that is spinning up holds a thread for each read. Two stay free for writes and name lookups. */
-const diskReads = new Turns(Math.max(2, (Number(process.env.UV_THREADPOOL_SIZE) || 4) - 2));
 
 /** After each commit the file's time is set back to an even second, which no other writer will leave on it. */
 const stampMs = 2000;

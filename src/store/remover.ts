@@ -34,10 +34,8 @@ export class Remover {
       // Nothing is settled, so that a second copy, left by a crash in mid-move, is found too.
       await seek(segments, projectId, distinct, async (segment, found) => {
         await segments.notePruned([segment]);
-        await this.#unlist(
-          segment,
-          found.map((place) => ({ ...place, projectId, id: distinct[place.index]! })),
-        );
+        const blocks = found.map((place) => ({ ...place, projectId, id: distinct[place.index]! }));
+        await this.#orDiscard(segment, this.#unlist(segment, blocks));
         removed.blocks += found.length;
         removed.bytes += sum(found.map(({ length }) => length));
       });
@@ -61,8 +59,12 @@ export class Remover {
 
   async #purgeFrom(segment: Segment, projectId: string): Promise<void> {
     if (segment.summary.projects.length === 1) return this.#parts.segments.delete(segment);
-    // A purge does not wait for a disk that is full or failing: the other projects' blocks can be fetched again.
-    await segment.removeProject(projectId).catch(() => this.#parts.mover.discard(segment));
+    await this.#orDiscard(segment, segment.removeProject(projectId));
+  }
+
+  /** An order does not wait for a disk that is full or failing: the file's other blocks can be fetched again. */
+  #orDiscard(segment: Segment, removal: Promise<void>): Promise<void> {
+    return removal.catch(() => this.#parts.mover.discard(segment));
   }
 
   /** A file that is being checked cannot be searched, and a broken one must not be salvaged afterwards. */

@@ -42,6 +42,8 @@ export class Writer {
   #spared = 0;
   #failures = 0;
   #restUntil = 0;
+  /** What last found no room. A pause lasts until that much fits, or a smaller write does. */
+  #refusedBytes = 0;
   /** Why blocks are not being stored, if they are not. */
   paused: string | undefined;
 
@@ -95,7 +97,7 @@ export class Writer {
     if (broken && !stopping) return this.#carryOut(mover.rescue(broken), broken.diskBytes);
 
     const situation = this.#situation();
-    const needed = this.#claims[0]?.bytes ?? this.#nextCommitBytes();
+    const needed = this.#claims[0]?.bytes ?? (this.#nextCommitBytes() || this.#refusedBytes);
     const overCap = space.usedBytes > space.peakBytes;
     const empty = situation.segments.find(({ live }) => live.blocks === 0);
     if (empty && !stopping)
@@ -107,7 +109,7 @@ export class Writer {
     const rewrite = overCap || stopping ? undefined : decideRewrite(situation);
     if (rewrite && rewrite.segment.live.bytes < space.freeBytes / 2) return this.#retire(rewrite);
     if (!fits) return this.#evict(situation, needed);
-    this.paused = undefined;
+    [this.paused, this.#refusedBytes] = [undefined, 0];
     if (this.#claims[0]) this.#claims.shift()!.resolve(true);
     else if (!queue.isEmpty) await this.#commit();
     else return false;
@@ -159,14 +161,14 @@ export class Writer {
     const blockBytes = sum(situation.segments.map(({ diskBytes }) => diskBytes));
     const underCap = space.usedBytes + needed <= situation.limitBytes;
     if (underCap && space.freeBytes + blockBytes - needed < space.floorBytes)
-      return this.#pause(space.describeShortage());
+      return this.#pause(space.describeShortage(), needed);
     const decision = decideEviction(situation, this.#spared < mostSparedInARow && !space.shortage);
     if (!decision) {
       const cause =
         blockBytes > 0
           ? 'Pinned blocks fill the cache. Remove a pin, or raise'
           : 'The cache is too small for a block. Raise';
-      return this.#pause(underCap ? space.describeShortage() : `${cause} SERVICE_CACHE_SIZE.`);
+      return this.#pause(underCap ? space.describeShortage() : `${cause} SERVICE_CACHE_SIZE.`, needed);
     }
     if ('retire' in decision) return this.#retire(decision.retire);
     this.#spared += 1;
@@ -212,8 +214,8 @@ export class Writer {
     );
   }
 
-  #pause(why: string): false {
-    this.paused = why;
+  #pause(why: string, refusedBytes = 0): false {
+    [this.paused, this.#refusedBytes] = [why, refusedBytes];
     this.#parts.warn('paused', `Caching is paused. ${why}`);
     if (!this.#retrying) void this.#retryLater();
     return this.#refuseWaiting();

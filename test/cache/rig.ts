@@ -1,20 +1,27 @@
 import { once } from 'node:events';
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { createServer, request, type IncomingMessage, type ServerResponse } from 'node:http';
 import { buffer } from 'node:stream/consumers';
 import { pino } from 'pino';
 import { expect, onTestFinished } from 'vitest';
+import type { Clock } from '../../src/base/clock.ts';
+import { Outbox } from '../../src/lan/lanes/outbox.ts';
+import { dialTls } from '../../src/lan/lanes/tls.ts';
 import { findCaches } from '../../src/lan/reader/office.ts';
-import { pinOnNode } from '../../src/protocol/api/caches.ts';
+import { getNode, pinOnNode } from '../../src/protocol/api/caches.ts';
 import type { Block } from '../../src/protocol/block.ts';
+import { encodeWants, frameTypes, lanProtocolVersion } from '../../src/protocol/frames.ts';
 import type { Access } from '../../src/protocol/grant.ts';
-import { startTestCache, type TestCache } from '../support/cache.ts';
+import { startTestCache } from '../support/cache.ts';
 import { addProject, putFiles } from '../support/files.ts';
 import { grantFor } from '../support/fleet.ts';
 import { startTestHub, type TestUser } from '../support/hub.ts';
+import type { ManualClock } from '../support/manual-clock.ts';
 import { seededBytes } from '../support/scratch.ts';
+import { KiB } from '../support/store.ts';
 
-export const kib = 1024;
-export const mib = 1024 * kib;
+
 
 export interface Call {
   /** The last part of the path, such as `announce` or `download`. */
@@ -66,6 +73,12 @@ export async function startLine(hubUrl: string) {
     on(name: string, handle: (call: Call) => unknown) {
       line.handle = (call) => (call.name === name ? handle(call) : call.pass());
     },
+    /** Keeps the calls of one name waiting. Call what it gives to let them through. */
+    hold(name: string) {
+      const { promise, resolve } = Promise.withResolvers<void>();
+      line.handle = (call) => (call.name === name ? promise.then(call.pass) : call.pass());
+      return resolve;
+    },
     /** Ends the calls in progress, and handles the next so. */
     cut(handle: (call: Call) => unknown = ({ response }) => response.destroy()) {
       line.handle = handle;
@@ -79,6 +92,14 @@ export const refuse =
   (status: number, code: string, headers = {}) =>
   ({ response }: Call) =>
     response.writeHead(status, headers).end(JSON.stringify({ code, error: 'Refused by the test.' }));
+
+/** The ways in which a hub is away. */
+export const outages: Record<string, (call: Call) => unknown> = {
+  hangs: () => {},
+  'refuses connections': ({ response }) => response.destroy(),
+  'answers 429': refuse(429, 'rate_limited', { 'retry-after': '20' }),
+  'answers 500': refuse(500, 'internal_error'),
+};
 
 export const seededFiles = (name: string, count: number, size: number) =>
   Object.fromEntries(
@@ -123,18 +144,50 @@ export async function read(pass: Pass, blocks: Block[], lane?: 'tls' | 'quic') {
   return reader.read(blocks).finally(() => reader.office.close());
 }
 
-/** The cache's verdict on a grant, as the LAN server would get it. */
-export async function verdict(cache: TestCache, { signed, device }: Pass) {
-  const answer = await cache.node.gate.admit(signed, device.peerId);
-  return 'reason' in answer ? answer.reason : 'admitted';
+/** Shows a grant to the cache, and gives `admitted` or the reason for its refusal. */
+export async function verdict(pass: Pass, lane?: 'tls' | 'quic') {
+  const { office } = await connect(pass, lane);
+  const { bypass } = office;
+  office.close();
+  return bypass ? (/\((\w+)\)/.exec(bypass.detail)?.[1] ?? bypass.detail) : 'admitted';
 }
 
-/** A hub with the project `film` of 20 small files, and a cache at the other end of a line. */
-export async function startOffice(options: Parameters<typeof startTestCache>[1] = {}) {
-  const hub = await startTestHub();
+/** Connects, asks for the blocks, and never acknowledges a byte. */
+export async function stall({ device, signed, caches }: Pass, blocks: Block[]) {
+  const wire = await dialTls(device, caches[0]!.addresses[0]!, AbortSignal.timeout(30_000));
+  onTestFinished(() => wire.close());
+  const outbox = new Outbox(wire);
+  await new Promise((resolve) => {
+    wire.start(resolve, () => {});
+    outbox.send(frameTypes.hello, lanProtocolVersion, Buffer.from(signed));
+  });
+  outbox.send(frameTypes.want, 0, encodeWants(blocks.map(({ id, bytes }) => ({ id, maxBytes: bytes.length }))));
+}
+
+/** Polls `look`, and moves the clock on by `stepMs` each time. */
+export const asTimePasses = <T>(clock: ManualClock, look: () => T, stepMs = 1000) =>
+  expect.poll(async () => (await clock.advance(stepMs), look()), { interval: 5 });
+
+/** All that the files of a folder hold. */
+export const contentsOf = (folder: string) =>
+  Buffer.concat(
+    readdirSync(folder, { recursive: true, withFileTypes: true })
+      .filter((entry) => entry.isFile())
+      .map((entry) => readFileSync(join(entry.parentPath, entry.name))),
+  );
+
+/** A hub with the project `film` of 20 files of 10 KiB. */
+export async function startFilm<C extends Clock = ManualClock>(clock?: C) {
+  const hub = await startTestHub({ clock });
   const { owner } = hub;
   const project = await addProject(owner.client);
-  const { blocks } = await putFiles(owner.client, 'film', seededFiles('shot', 20, 10 * kib));
+  const { blocks } = await putFiles(owner.client, 'film', seededFiles('shot', 20, 10 * KiB));
+  return { hub, owner, project, blocks };
+}
+
+/** That hub, and a cache in this process at the other end of a line. */
+export async function startOffice(options: Parameters<typeof startTestCache>[1] = {}) {
+  const { hub, owner, project, blocks } = await startFilm();
   const line = await startLine(hub.url);
   const logged: { level: number; msg: string; code?: string }[] = [];
   const log = pino({}, { write: (text) => void logged.push(JSON.parse(text)) });
@@ -155,6 +208,11 @@ export async function startOffice(options: Parameters<typeof startTestCache>[1] 
     pass: await passFor(hub, owner),
     pin: (name = 'film', path = '') =>
       owner.client.call(pinOnNode, { params: { node: 'office' }, body: { project: name, path } }),
+    /** The cache as the hub has it, once the cache has announced. */
+    async atHub() {
+      await cache.announce();
+      return owner.client.call(getNode, { params: { node: 'office' } });
+    },
     pins: () => cache.status().warming.pins,
     stored: (count: number) => expect.poll(() => cache.status().blockStore.blocks).toBe(count),
   };

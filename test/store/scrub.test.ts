@@ -28,7 +28,7 @@ test('verify finds a block that nobody reads, has it fetched again, and ignores 
   expect([await hitShare(store, blocks), store.stats().repairs]).toEqual([1, 1]);
   const again = (await restart()).store;
   expect(again.stats().scrub).toMatchObject({ lastFinishedAt: clock.now(), lastDamaged: 1 });
-  expect(await again.verify()).toEqual({ blocks: 60, bytes: 60 * 64 * KiB, damaged: 0 });
+  expect(await again.verify()).toEqual({ blocks: 60, bytes: 60 * 64 * KiB, damaged: 0, damagedFiles: 0 });
 });
 
 test('the weekly scrub keeps to its hours and its rate, and resumes after a restart', async () => {

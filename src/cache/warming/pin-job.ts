@@ -1,5 +1,4 @@
-import { backoffMs } from '../../base/backoff.ts';
-import { hourMs, type Clock } from '../../base/clock.ts';
+import type { Clock } from '../../base/clock.ts';
 import { messageOf } from '../../base/errors.ts';
 import { formatBytes } from '../../base/format.ts';
 import type { PinReport } from '../../protocol/announce.ts';
@@ -12,6 +11,7 @@ import { Wakeup } from '../../base/wakeup.ts';
 import type { Share } from './budget.ts';
 import type { Chain, Listing } from './listing.ts';
 import { Measure } from './measure.ts';
+import { retryWaitMs } from './retry.ts';
 import { OverBudget, Walk, type WalkParts } from './walk.ts';
 
 export interface PinJobParts extends WalkParts {
@@ -22,7 +22,7 @@ export interface PinJobParts extends WalkParts {
   onChange: () => void;
 }
 
-const retryBackoff = { firstMs: 1000, longestMs: hourMs };
+
 const failuresBeforeFailed = 4;
 const recheckObstacleMs = 1000;
 /** After a commit a pin is surveyed again, to let go of old versions, for at most this share of the time. */
@@ -87,6 +87,10 @@ export class PinJob {
     this.#wakeup.ring();
   }
 
+  get stopped(): boolean {
+    return this.#stop.signal.aborted;
+  }
+
   async stop(): Promise<void> {
     this.#stop.abort();
     this.#step.abort();
@@ -146,7 +150,7 @@ export class PinJob {
         else {
           this.#failure = { error, inARow: (this.#failure?.inARow ?? 0) + 1 };
           faults.report('warming', error);
-          waitMs = backoffMs(this.#failure.inARow, retryBackoff);
+          waitMs = retryWaitMs(error, this.#failure.inARow);
         }
         onChange();
       }

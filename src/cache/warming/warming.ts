@@ -1,11 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
-import { backoffMs } from '../../base/backoff.ts';
-import { hourMs } from '../../base/clock.ts';
 import { messageOf } from '../../base/errors.ts';
 import type { PinReport } from '../../protocol/announce.ts';
 import type { Orders, Pin } from '../../protocol/orders.ts';
-import { isRefusal } from '../../protocol/refusal.ts';
 import type { Signed } from '../../protocol/signed.ts';
 import type { DataFolder } from '../../store/index.ts';
 import type { ProjectKeys } from '../project-keys.ts';
@@ -14,6 +11,7 @@ import { Wakeup } from '../../base/wakeup.ts';
 import { shareBudget } from './budget.ts';
 import { Listing, type ListingParts } from './listing.ts';
 import { PinJob, type PinJobParts } from './pin-job.ts';
+import { isPassing, retryWaitMs } from './retry.ts';
 
 type WarmingParts = Omit<PinJobParts & ListingParts, 'onChange' | 'onLost'> & {
   folder: DataFolder;
@@ -29,7 +27,7 @@ interface PinnedProject {
   trouble?: { state: PinReport['state']; reason: string; inARow: number; retryAt: number };
 }
 
-const retryBackoff = { firstMs: 1000, longestMs: hourMs };
+const recheckDiskMs = 1000;
 const noRoomForListing =
   'There is no room for its listing, and listings may take a tenth of the cap. Raise SERVICE_CACHE_SIZE.';
 
@@ -71,7 +69,7 @@ export class Warming {
         failures = 0;
       } catch (error) {
         if (!stopping.aborted) faults.report('warming', error);
-        waitMs = backoffMs((failures += 1), retryBackoff);
+        waitMs = retryWaitMs(error, (failures += 1));
       }
       this.#announceIfChanged();
       await this.#wakeup.sleep(waitMs);
@@ -150,7 +148,7 @@ export class Warming {
       };
       if (!this.#projects.has(pin.projectId)) this.#projects.set(pin.projectId, { listing });
       const job =
-        this.#jobs.find((each) => each.pin.id === pin.id) ??
+        this.#jobs.find((each) => each.pin.id === pin.id && !each.stopped) ??
         new PinJob(pin, listing, { ...this.#parts, onChange });
       job.pin = pin;
       return job;
@@ -176,22 +174,16 @@ export class Warming {
       };
     };
     const { cachingPaused } = store.stats();
-    if (cachingPaused !== null) return troubled('failed', cachingPaused, retryBackoff.firstMs);
+    if (cachingPaused !== null) return troubled('failed', cachingPaused, recheckDiskMs);
     try {
       await keys.ensure(listing.projectId);
       await listing.load();
       if (isCurrent() || (await listing.update())) project.trouble = undefined;
-      else troubled('over_cap', noRoomForListing, backoffMs(inARow + 5, retryBackoff));
+      else troubled('over_cap', noRoomForListing, retryWaitMs(undefined, inARow + 5));
     } catch (error) {
       stopping.throwIfAborted();
       faults.report('warming', error);
-      const passing = isRefusal(error) && (error.transient || error.code === 'session_expired');
-      const retryAfterMs = (isRefusal(error) && error.retryAfterMs) || 0;
-      troubled(
-        passing ? 'warming' : 'failed',
-        messageOf(error),
-        retryAfterMs + backoffMs(passing ? Math.min(inARow, 6) : inARow, retryBackoff),
-      );
+      troubled(isPassing(error) ? 'warming' : 'failed', messageOf(error), retryWaitMs(error, inARow));
     }
   }
 
