@@ -65,7 +65,10 @@ export class Bookkeeper {
   /** Says whether it worked. */
   save(): Promise<boolean> {
     const time = this.time.snapshot();
-    const written = Promise.all([this.#savedUsage.write(this.usage.snapshot()), this.#savedTime.write(time)]).then(
+    const written = Promise.all([
+      this.#savedUsage.write(this.usage.snapshot()),
+      this.#savedTime.write(time),
+    ]).then(
       () => true,
       (error: unknown) => {
         this.#parts.faults.report('saving state', error);

@@ -106,7 +106,12 @@ export class CacheNode {
     const { settings, folder, identity, log, clock, observe } = this.options;
     const { faults, revocations, link, keys, pacer, store } = this;
     const { time, usage } = this.books;
-    const own = { client: this.#client, hold: this.#hold, readThrough: this.#readThrough, stopping: this.#stop.signal };
+    const own = {
+      client: this.#client,
+      hold: this.#hold,
+      readThrough: this.#readThrough,
+      stopping: this.#stop.signal,
+    };
     const given = { hubKey: settings.hubKey, folder, identity, log, clock, observe };
     return { ...own, ...given, faults, revocations, link, keys, pacer, store, time, usage };
   }

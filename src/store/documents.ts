@@ -62,7 +62,9 @@ export class Documents {
     const file = fileNameOf(projectId, name);
     const key = this.#parts.keyOf(projectId);
     if (!key || !this.#sizes.has(file)) return undefined;
-    const sealed = await diskReads.take(() => readFile(join(this.#parts.folder, file)).catch(() => undefined));
+    const sealed = await diskReads.take(() =>
+      readFile(join(this.#parts.folder, file)).catch(() => undefined),
+    );
     return sealed && unseal(key, Buffer.from(file), sealed);
   }
 

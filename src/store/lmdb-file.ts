@@ -13,7 +13,6 @@ export type Change = [key: Buffer, value?: Buffer];
 
 type Database = RootDatabase<Buffer, Buffer>;
 
-
 /** After each commit the file's time is set back to an even second, which no other writer will leave on it. */
 const stampMs = 2000;
 

@@ -9,33 +9,44 @@ import { addProject } from '../support/files.ts';
 import { ManualClock } from '../support/manual-clock.ts';
 import { asTimePasses, connect, passFor, read, startOffice, verdict } from './rig.ts';
 
-test.each(['quic', 'tls'] as const)('over %s, only a valid grant gets blocks that the cache holds', async (lane) => {
-  const { hub, owner, cache, clock, blocks, pass: old, stored } = await startOffice();
-  await clock.advance(73 * hourMs);
-  const pass = await passFor(hub, owner);
-  expect(await read(pass, blocks, lane)).toBe(20);
-  await stored(20);
-  const served = cache.status().bandwidth.bytesOut;
+test.each(['quic', 'tls'] as const)(
+  'over %s, only a valid grant gets blocks that the cache holds',
+  async (lane) => {
+    const { hub, owner, cache, clock, blocks, pass: old, stored } = await startOffice();
+    await clock.advance(73 * hourMs);
+    const pass = await passFor(hub, owner);
+    expect(await read(pass, blocks, lane)).toBe(20);
+    await stored(20);
+    const served = cache.status().bandwidth.bytesOut;
 
-  const rival = await hub.addOrg('rival');
-  await addProject(rival.client);
-  const refused = [
-    ['signature_invalid', { ...pass, signed: '' }],
-    ['signature_invalid', { ...pass, signed: await sign(signedGrant, pass.grant, createIdentity()) }],
-    ['expired', old],
-    ['other_device', { ...pass, device: createIdentity() }],
-    ['other_org', { ...(await passFor(hub, rival)), caches: pass.caches }],
-  ] as const;
-  for (const [reason, shown] of refused) {
-    const reader = await connect(shown, lane);
-    expect([await reader.read(blocks), reader.office.bypass?.detail]).toEqual([0, expect.stringContaining(`(${reason})`)]);
-  }
-  await addProject(owner.client, 'advert');
-  expect(await read(await passFor(hub, owner, 'advert'), blocks, lane)).toBe(0);
+    const rival = await hub.addOrg('rival');
+    await addProject(rival.client);
+    const refused = [
+      ['signature_invalid', { ...pass, signed: '' }],
+      ['signature_invalid', { ...pass, signed: await sign(signedGrant, pass.grant, createIdentity()) }],
+      ['expired', old],
+      ['other_device', { ...pass, device: createIdentity() }],
+      ['other_org', { ...(await passFor(hub, rival)), caches: pass.caches }],
+    ] as const;
+    for (const [reason, shown] of refused) {
+      const reader = await connect(shown, lane);
+      expect([await reader.read(blocks), reader.office.bypass?.detail]).toEqual([
+        0,
+        expect.stringContaining(`(${reason})`),
+      ]);
+    }
+    await addProject(owner.client, 'advert');
+    expect(await read(await passFor(hub, owner, 'advert'), blocks, lane)).toBe(0);
 
-  expect(cache.status().bandwidth.bytesOut).toBe(served);
-  expect(Object.keys(cache.status().grantsDenied)).toEqual(['signature_invalid', 'expired', 'other_device', 'other_org']);
-});
+    expect(cache.status().bandwidth.bytesOut).toBe(served);
+    expect(Object.keys(cache.status().grantsDenied)).toEqual([
+      'signature_invalid',
+      'expired',
+      'other_device',
+      'other_org',
+    ]);
+  },
+);
 
 test('a connection is closed when its grant expires', async () => {
   const { cache, clock, pass, blocks } = await startOffice();
@@ -73,12 +84,15 @@ describe('with a wrong clock', () => {
   async function startWithClock(errorMs = 0) {
     const own = new ManualClock(new ManualClock().now() + errorMs);
     let boots = 0;
-    const office = await startOffice({ clock: own, boot: () => ({ id: `${boots}`, uptimeMs: own.monotonic() }) });
+    const office = await startOffice({
+      clock: own,
+      boot: () => ({ id: `${boots}`, uptimeMs: own.monotonic() }),
+    });
     return {
       ...office,
       own,
       wait: (ms: number) => Promise.all([office.clock.advance(ms), own.advance(ms)]),
-      async reboot(wallMs: number) {
+      reboot: async (wallMs: number) => {
         await office.cache.stop();
         boots += 1;
         own.setWallTime(wallMs);

@@ -27,7 +27,9 @@ test('a cache that awaits approval serves nobody, and starts to by itself once a
   const hub = await startTestHub();
   await setOrg(hub, 'approve-nodes', 'true');
   const cache = await startTestCache(hub, { ready: false });
-  await expect.poll(cache.status).toMatchObject({ serving: false, hub: { state: 'awaiting_approval', approved: false } });
+  await expect
+    .poll(cache.status)
+    .toMatchObject({ serving: false, hub: { state: 'awaiting_approval', approved: false } });
   await hub.owner.client.call(approveNode, { params: { node: 'office' }, body: {} });
   await hub.clock.advance(10 * secondMs);
   await expect.poll(cache.status).toMatchObject({ serving: true, hub: { state: 'online' } });
@@ -37,15 +39,22 @@ test('a new credential on the same machine keeps the cache warm', async () => {
   const { owner, cache, line, pass, blocks, stored } = await startOffice();
   await read(pass, blocks);
   await stored(20);
-  const { credential } = seedOf(await owner.client.call(reEnrollNode, { params: { node: 'office' }, body: {} }));
+  const { credential } = seedOf(
+    await owner.client.call(reEnrollNode, { params: { node: 'office' }, body: {} }),
+  );
   await cache.restart({ env: { SERVICE_NODE_CREDENTIAL: credential } });
   expect([await read(pass, blocks), line.asked().length]).toEqual([20, 20]);
 });
 
 test('replies that the enrolling hub did not sign are not believed', async () => {
   const hub = await startTestHub();
-  const cache = await startTestCache(hub, { ready: false, env: { SERVICE_HUB_KEY: createIdentity().peerId } });
-  await expect.poll(cache.status).toMatchObject({ serving: false, hub: { code: 'signature_invalid', clockOffsetMs: null } });
+  const cache = await startTestCache(hub, {
+    ready: false,
+    env: { SERVICE_HUB_KEY: createIdentity().peerId },
+  });
+  await expect
+    .poll(cache.status)
+    .toMatchObject({ serving: false, hub: { code: 'signature_invalid', clockOffsetMs: null } });
 });
 
 test('comes back unaided after the hub restarts, and a month of outage logs a few dozen lines', async () => {
@@ -89,25 +98,32 @@ test.each(['key', 'download'])('a Retry-After on a %s call holds back the next',
 test.each([
   ['Retry-After', new Refusal('rate_limited', 'Wait.', { retryAfterMs: 60 * secondMs }), 1],
   ['no answer', new Refusal('hub_unreachable', 'Gone.'), 120],
-])('500 caches that fail together with %s do not come back together', async (_name, failure, outageSeconds) => {
-  const clock = new ManualClock();
-  const stop = new AbortController();
-  const returns: number[] = [];
-  const links = Array.from({ length: 500 }, () => {
-    let isBack = false;
-    async function announce() {
-      if (clock.monotonic() < outageSeconds * secondMs) throw failure;
-      if (!isBack) returns.push(clock.monotonic());
-      isBack = true;
-      return { session: 'session' };
-    }
-    return new HubLink({ announce, clock, faults: new FaultLog(silentLog, clock), stopping: stop.signal });
-  });
-  const running = Promise.all(links.map((link) => link.run()));
-  await asTimePasses(clock, () => returns.length).toBe(500);
-  stop.abort();
-  await running;
-  expect(Math.min(...returns)).toBeGreaterThanOrEqual(failure.retryAfterMs ?? 0);
-  const busiestSecond = Math.max(...Map.groupBy(returns, (at) => at).values().map(({ length }) => length));
-  expect(busiestSecond).toBeLessThan(75);
-});
+])(
+  '500 caches that fail together with %s do not come back together',
+  async (_name, failure, outageSeconds) => {
+    const clock = new ManualClock();
+    const stop = new AbortController();
+    const returns: number[] = [];
+    const links = Array.from({ length: 500 }, () => {
+      let isBack = false;
+      async function announce() {
+        if (clock.monotonic() < outageSeconds * secondMs) throw failure;
+        if (!isBack) returns.push(clock.monotonic());
+        isBack = true;
+        return { session: 'session' };
+      }
+      return new HubLink({ announce, clock, faults: new FaultLog(silentLog, clock), stopping: stop.signal });
+    });
+    const running = Promise.all(links.map((link) => link.run()));
+    await asTimePasses(clock, () => returns.length).toBe(500);
+    stop.abort();
+    await running;
+    expect(Math.min(...returns)).toBeGreaterThanOrEqual(failure.retryAfterMs ?? 0);
+    const busiestSecond = Math.max(
+      ...Map.groupBy(returns, (at) => at)
+        .values()
+        .map(({ length }) => length),
+    );
+    expect(busiestSecond).toBeLessThan(75);
+  },
+);

@@ -41,22 +41,27 @@ test('the health server answers its two routes, also with the hub away, and noth
   const [port] = await freePorts(1);
   await startCacheProcess(hub, { env: { SERVICE_HEALTH_PORT: `${port}`, SERVICE_HEALTH_HOST: '127.0.0.1' } });
   async function get(path: string, method = 'GET') {
-    const reply = await fetch(`http://127.0.0.1:${port}${path}`, { method, headers: { 'x-forwarded-for': '192.0.2.1' } });
+    const reply = await fetch(`http://127.0.0.1:${port}${path}`, {
+      method,
+      headers: { 'x-forwarded-for': '192.0.2.1' },
+    });
     return [reply.status, await reply.json()];
   }
   await (await connect(await passFor(hub, owner))).read(blocks);
-  await expect.poll(() => get('/healthz')).toMatchObject([
-    200,
-    {
-      version,
-      uptimeSeconds: expect.any(Number),
-      peerCount: 1,
-      meanRttMs: expect.any(Number),
-      blockStore: { blocks: 20, pins: 0, pinnedBytes: 0 },
-      encryption: { atRest: 'AES-256-GCM', projectKeys: 1 },
-      hub: { state: 'online' },
-    },
-  ]);
+  await expect
+    .poll(() => get('/healthz'))
+    .toMatchObject([
+      200,
+      {
+        version,
+        uptimeSeconds: expect.any(Number),
+        peerCount: 1,
+        meanRttMs: expect.any(Number),
+        blockStore: { blocks: 20, pins: 0, pinnedBytes: 0 },
+        encryption: { atRest: 'AES-256-GCM', projectKeys: 1 },
+        hub: { state: 'online' },
+      },
+    ]);
   for (const [path, method] of [['/'], ['/metrics'], ['/livez/'], ['/healthz/more'], ['/livez', 'POST']]) {
     expect((await get(path!, method))[0], path).toBe(404);
   }
@@ -72,7 +77,9 @@ test('kill -9 during an outage loses no count that is older than the last save',
   const pass = await passFor(hub, owner);
   line.hold('announce');
   expect(await read(pass, blocks)).toBe(20);
-  await expect.poll(() => readFileSync(join(cache.dataDir, 'state', 'a'), 'latin1')).toContain(`,${200 * KiB},`);
+  await expect
+    .poll(() => readFileSync(join(cache.dataDir, 'state', 'a'), 'latin1'))
+    .toContain(`,${200 * KiB},`);
   await cache.stop('SIGKILL');
   expect(await owner.client.call(listNodes)).toMatchObject([{ bytesServedThisWeek: 0 }]);
 
@@ -87,9 +94,13 @@ test('the same seed.env on a second machine is told to re-enroll, and the first 
   const first = await startCacheProcess(hub);
   const env = { ...first.env, SERVICE_DATA_DIR: scratchFolder(), SERVICE_LISTEN: '127.0.0.1:0' };
   const second = await startCacheProcess(hub, { env, ready: false });
-  await expect.poll(() => second.output.stderr).toMatch(/announce_unverified.*another machine.*nodes re-enroll/);
+  await expect
+    .poll(() => second.output.stderr)
+    .toMatch(/announce_unverified.*another machine.*nodes re-enroll/);
   expect(await second.status()).toMatchObject({ serving: false, auth: 'signed out' });
-  expect(await owner.client.call(listNodes)).toMatchObject([{ state: 'online', peerId: first.listening.peerId }]);
+  expect(await owner.client.call(listNodes)).toMatchObject([
+    { state: 'online', peerId: first.listening.peerId },
+  ]);
   expect(await read(await passFor(hub, owner), blocks)).toBe(20);
 });
 

@@ -80,7 +80,9 @@ test('a pusher’s blocks are stored only if they match their ids and its grant 
   const offer = async (shown, block) =>
     (await connect(shown)).office.offer([{ ...block, maxBytes: 1000 }], async ({ bytes }) => bytes);
   const writer = await passFor(hub, owner, 'film', 'write');
-  expect([await offer(pass, honest), await offer(writer, { id: honest!.id, bytes: other!.bytes })]).toEqual([0, 0]);
+  expect([await offer(pass, honest), await offer(writer, { id: honest!.id, bytes: other!.bytes })]).toEqual([
+    0, 0,
+  ]);
   expect(cache.status().blockStore.blocks).toBe(0);
   expect([await offer(writer, honest), await read(pass, [honest!]), line.asked()]).toEqual([1000, 1, []]);
 });
@@ -103,9 +105,12 @@ test('a session that has run out at the hub costs a reader nothing', async () =>
   expect(await read(pass, blocks)).toBe(20);
 });
 
-test.each(Object.entries(outages))('when the hub %s, hits go on and misses are handed back', async (_name, outage) => {
-  const { line, pass, blocks } = await startOffice();
-  await read(pass, blocks.slice(0, 12));
-  line.cut(outage);
-  expect(await read(pass, blocks)).toBe(12);
-});
+test.each(Object.entries(outages))(
+  'when the hub %s, hits go on and misses are handed back',
+  async (_name, outage) => {
+    const { line, pass, blocks } = await startOffice();
+    await read(pass, blocks.slice(0, 12));
+    line.cut(outage);
+    expect(await read(pass, blocks)).toBe(12);
+  },
+);

@@ -21,8 +21,6 @@ import type { ManualClock } from '../support/manual-clock.ts';
 import { seededBytes } from '../support/scratch.ts';
 import { KiB } from '../support/store.ts';
 
-
-
 export interface Call {
   /** The last part of the path, such as `announce` or `download`. */
   name: string;
@@ -161,7 +159,11 @@ export async function stall({ device, signed, caches }: Pass, blocks: Block[]) {
     wire.start(resolve, () => {});
     outbox.send(frameTypes.hello, lanProtocolVersion, Buffer.from(signed));
   });
-  outbox.send(frameTypes.want, 0, encodeWants(blocks.map(({ id, bytes }) => ({ id, maxBytes: bytes.length }))));
+  outbox.send(
+    frameTypes.want,
+    0,
+    encodeWants(blocks.map(({ id, bytes }) => ({ id, maxBytes: bytes.length }))),
+  );
 }
 
 /** Polls `look`, and moves the clock on by `stepMs` each time. */
@@ -209,7 +211,7 @@ export async function startOffice(options: Parameters<typeof startTestCache>[1] 
     pin: (name = 'film', path = '') =>
       owner.client.call(pinOnNode, { params: { node: 'office' }, body: { project: name, path } }),
     /** The cache as the hub has it, once the cache has announced. */
-    async atHub() {
+    atHub: async () => {
       await cache.announce();
       return owner.client.call(getNode, { params: { node: 'office' } });
     },

@@ -25,7 +25,10 @@ test('the cap holds through 20 times as much of mixed blocks, with a stalled rea
   const liveShares = [];
   for (let round = 0, written = 0; written < 20 * cap; round++) {
     const lengths = Array.from(seededBytes(round, 24), (random) => Math.round(KiB * 1024 ** (random / 255)));
-    const pushed = lengths.map((maxBytes, index) => ({ ...makeBlocks(`${round} ${index}`, 1, maxBytes)[0]!, maxBytes }));
+    const pushed = lengths.map((maxBytes, index) => ({
+      ...makeBlocks(`${round} ${index}`, 1, maxBytes)[0]!,
+      maxBytes,
+    }));
     written += await writer.office.offer(pushed, async ({ bytes }) => bytes);
     // Some are read, so that retiring a file has blocks to move.
     await writer.read(pushed.slice(0, 6));
@@ -49,15 +52,22 @@ test('whatever happens to a block file while the cache runs, readers get the rig
     await stored(20);
     await cache.node.store.settled();
   }
-  expect(cache.status().blockStore).toMatchObject({ cachingPaused: null, filesRepaired: expect.toSatisfy((count) => count > 5) });
+  expect(cache.status().blockStore).toMatchObject({
+    cachingPaused: null,
+    filesRepaired: expect.toSatisfy((count) => count > 5),
+  });
   expect(logged.length).toBeLessThanOrEqual(3);
 });
 
 test('a flipped bit costs one refetch and counts as one repair, however many read it', async () => {
   const { cache, line, pass, blocks, file } = await startFilled();
   silently(file(), flipBitInBlock);
-  expect(await Promise.all([read(pass, blocks), read(pass, blocks), read(pass, blocks)])).toEqual([20, 20, 20]);
-  expect([await read(pass, blocks), line.asked().length, cache.status().blockStore.repairs]).toEqual([20, 21, 1]);
+  expect(await Promise.all([read(pass, blocks), read(pass, blocks), read(pass, blocks)])).toEqual([
+    20, 20, 20,
+  ]);
+  expect([await read(pass, blocks), line.asked().length, cache.status().blockStore.repairs]).toEqual([
+    20, 21, 1,
+  ]);
 });
 
 test('cache verify repairs a block that nobody reads and owns up to a lost file, and cache status shows both', async () => {
@@ -83,7 +93,9 @@ test('cache verify repairs a block that nobody reads and owns up to a lost file,
 });
 
 test('the weekly scrub repairs a pinned block with no reader about', async () => {
-  const { cache, clock, line, pin, pins } = await startOffice({ env: { SERVICE_SCRUB_HOURS: '01:00-05:00' } });
+  const { cache, clock, line, pin, pins } = await startOffice({
+    env: { SERVICE_SCRUB_HOURS: '01:00-05:00' },
+  });
   await pin();
   await expect.poll(pins).toMatchObject([{ state: 'ready' }]);
   silently(blockFiles(cache.dataDir)[0]!, flipBitInBlock);
@@ -101,7 +113,9 @@ test('no file holds content, a file name or the credential in the clear', async 
   await cache.stop();
   const disk = contentsOf(cache.dataDir);
   // A listing is base64, so the name is sought at each of its three alignments too.
-  const encoded = [0, 1, 2].map((shift) => Buffer.from('merger-plan.txt'.slice(shift, shift + 12)).toString('base64url'));
+  const encoded = [0, 1, 2].map((shift) =>
+    Buffer.from('merger-plan.txt'.slice(shift, shift + 12)).toString('base64url'),
+  );
   const secrets = ['confidential', 'merger-plan', ...encoded, cache.env.SERVICE_NODE_CREDENTIAL!];
   expect(secrets.filter((secret) => disk.includes(secret))).toEqual([]);
   expect(disk.length).toBeGreaterThan(200 * KiB);

@@ -53,9 +53,16 @@ test('bytes served in an outage, across a restart, count in the week in which th
   await cache.restart();
 
   const { weeks, days } = await atHub();
-  const served = (rows) => rows.filter((row) => row.bytesServed > 0).map((row) => [row.date, row.bytesServed / onePull]);
-  expect(served(weeks)).toEqual([['2027-01-04', 2], ['2027-01-11', 1]]);
-  expect(served(days)).toEqual([['2027-01-10', 2], ['2027-01-11', 1]]);
+  const served = (rows) =>
+    rows.filter((row) => row.bytesServed > 0).map((row) => [row.date, row.bytesServed / onePull]);
+  expect(served(weeks)).toEqual([
+    ['2027-01-04', 2],
+    ['2027-01-11', 1],
+  ]);
+  expect(served(days)).toEqual([
+    ['2027-01-10', 2],
+    ['2027-01-11', 1],
+  ]);
 });
 
 test('a trickle of hits is saved every 10 s, and costs no write of its own', async () => {
@@ -78,7 +85,7 @@ test('a backlog of weeks goes to the hub in several announces, with nothing left
   for (; now < 1200 * usageSlotMs; now += usageSlotMs) ledger.counting().bytesServed += 1;
   const restarted = new UsageLedger({ now: () => now }, ledger.snapshot());
   const sizes = [];
-  for (let more = true; more; ) {
+  for (let more = true; more;) {
     const sent = restarted.toReport();
     sizes.push(sent.length);
     ({ more } = restarted.reported(sent));

@@ -20,7 +20,7 @@ const limit = ({ owner }, body) => owner.client.call(changeNode, { params: { nod
 async function listedPaths({ hub, pass }) {
   const [source] = (await connect(pass)).office.listings();
   const paths = new Set();
-  for (let after = null, signed; (signed = await source!.page(after)); ) {
+  for (let after = null, signed; (signed = await source!.page(after));) {
     const page = await verify(signedChangesPage, signed, hub.hub.key.peerId);
     for (const { path, kind } of page.entries) paths[kind === 'deleted' ? 'delete' : 'add'](path);
     after = page.next;
@@ -33,9 +33,16 @@ test('a pin and each new commit arrive before anyone asks, and the hub shows it 
   await pin();
   await expect
     .poll(() => owner.client.call(listPins))
-    .toMatchObject([{ state: 'ready', bytesHeld: 200 * KiB, devicesWithLiveGrants: 1, readyForOutage: true }]);
+    .toMatchObject([
+      { state: 'ready', bytesHeld: 200 * KiB, devicesWithLiveGrants: 1, readyForOutage: true },
+    ]);
 
-  const added = await putFiles(owner.client, 'film', { 'shot-0': seededBytes('new', 5000) }, { blockBytes: 1000 });
+  const added = await putFiles(
+    owner.client,
+    'film',
+    { 'shot-0': seededBytes('new', 5000) },
+    { blockBytes: 1000 },
+  );
   await expect.poll(pins).toMatchObject([{ state: 'ready', sequence: 2, bytesTotal: 190 * KiB + 5000 }]);
   expect(await read(pass, [...blocks.slice(1), ...added.blocks])).toBe(25);
   expect([cache.status().blockStore.misses, line.asked().length]).toEqual([0, 26]);
@@ -52,24 +59,29 @@ test('a pinned folder is all that is fetched', async () => {
   expect(line.asked()).toEqual([blocks[0]!.id]);
 });
 
-test.each(Object.entries(outages))('when the hub %s, a restarted cache has the pin and its latest listing', async (_name, outage) => {
-  const office = await startOffice();
-  const { owner, cache, line, pass, blocks, pin, pins } = office;
-  await pin();
-  await expect.poll(pins).toMatchObject(ready);
-  await putFiles(owner.client, 'film', { 'shot-0': null, added: 'text' });
-  await expect.poll(pins).toMatchObject([{ state: 'ready', sequence: 2 }]);
-  line.cut(outage);
-  await cache.restart({ ready: false });
+test.each(Object.entries(outages))(
+  'when the hub %s, a restarted cache has the pin and its latest listing',
+  async (_name, outage) => {
+    const office = await startOffice();
+    const { owner, cache, line, pass, blocks, pin, pins } = office;
+    await pin();
+    await expect.poll(pins).toMatchObject(ready);
+    await putFiles(owner.client, 'film', { 'shot-0': null, added: 'text' });
+    await expect.poll(pins).toMatchObject([{ state: 'ready', sequence: 2 }]);
+    line.cut(outage);
+    await cache.restart({ ready: false });
 
-  const paths = await listedPaths(office);
-  expect([paths.size, paths.has('added'), paths.has('shot-0')]).toEqual([20, true, false]);
-  expect(await read(pass, blocks.slice(1))).toBe(19);
-  await expect.poll(pins).toMatchObject([{ state: 'ready', sequence: 2 }]);
-});
+    const paths = await listedPaths(office);
+    expect([paths.size, paths.has('added'), paths.has('shot-0')]).toEqual([20, true, false]);
+    expect(await read(pass, blocks.slice(1))).toBe(19);
+    await expect.poll(pins).toMatchObject([{ state: 'ready', sequence: 2 }]);
+  },
+);
 
 test('pinned blocks outlast a scan of three times the cap, and once unpinned they do not', async () => {
-  const { hub, owner, cache, project, blocks, pin, pins } = await startOffice({ env: { SERVICE_CACHE_SIZE: '4MiB' } });
+  const { hub, owner, cache, project, blocks, pin, pins } = await startOffice({
+    env: { SERVICE_CACHE_SIZE: '4MiB' },
+  });
   await pin();
   await expect.poll(pins).toMatchObject(ready);
   await addProject(owner.client, 'scan');
@@ -77,7 +89,12 @@ test('pinned blocks outlast a scan of three times the cap, and once unpinned the
   async function heldAfterScan() {
     await read(await passFor(hub, owner, 'scan'), scan.blocks);
     await cache.node.store.settled();
-    return (await cache.node.store.has(project.id, blocks.map(({ id }) => id))).filter(Boolean).length;
+    return (
+      await cache.node.store.has(
+        project.id,
+        blocks.map(({ id }) => id),
+      )
+    ).filter(Boolean).length;
   }
   expect(await heldAfterScan()).toBe(20);
   await owner.client.call(unpinOnNode, { params: { node: 'office' }, body: { project: 'film' } });
@@ -86,7 +103,9 @@ test('pinned blocks outlast a scan of three times the cap, and once unpinned the
 });
 
 test('a pin beyond the cap is reported and fetches nothing, and is warmed when the cap is raised', async () => {
-  const { owner, cache, clock, line, pin, pins, atHub } = await startOffice({ env: { SERVICE_CACHE_SIZE: '4MiB' } });
+  const { owner, cache, clock, line, pin, pins, atHub } = await startOffice({
+    env: { SERVICE_CACHE_SIZE: '4MiB' },
+  });
   await addProject(owner.client, 'large');
   await putFiles(owner.client, 'large', seededFiles('large', 5, MiB));
   await pin('large');
@@ -127,7 +146,7 @@ test('canceling the job stops the fetching, and pinning again resumes it', async
   await pin();
   await stored(1);
   const [job] = await owner.client.call(listJobs);
-  await owner.client.call(cancelJob, { params: { job: job!.id } });
+  await owner.client.call(cancelJob, { params: { job: job!.jobId } });
   await expect.poll(pins).toMatchObject([{ state: 'paused' }]);
   await limit(office, { warmingBytesPerSecond: null });
   await clock.advance(hourMs);

@@ -22,7 +22,6 @@ export interface PinJobParts extends WalkParts {
   onChange: () => void;
 }
 
-
 const failuresBeforeFailed = 4;
 const recheckObstacleMs = 1000;
 /** After a commit a pin is surveyed again, to let go of old versions, for at most this share of the time. */

@@ -98,7 +98,11 @@ export class Walk {
 
   #noteFailure(failure: Error | undefined): void {
     if (failure instanceof Refusal && failure.code === 'chunk_missing') this.lack ??= failure;
-    else throw failure ?? new Refusal('failed', this.#parts.store.stats().cachingPaused ?? 'A fetched block was lost.');
+    else
+      throw (
+        failure ??
+        new Refusal('failed', this.#parts.store.stats().cachingPaused ?? 'A fetched block was lost.')
+      );
   }
 
   /** Stops at the first failure that would hit every request, and gives it. */
