@@ -27,3 +27,11 @@ export function noteSpentBuffers(bytes: number): void {
   collect ??= prepareCollector();
   collect({ type: 'minor' });
 }
+
+/**
+ * Gives a long-lived buffer's memory back now, and leaves the buffer empty. Only a collection of the whole heap
+ * would find it otherwise. A buffer that shares its memory with others is left alone.
+ */
+export function freeNow({ buffer, length }: Buffer): void {
+  if (length >= Buffer.poolSize && length === buffer.byteLength) (buffer as ArrayBuffer).transfer(0);
+}

@@ -2,6 +2,7 @@ import { mkdir, open, opendir, rm, stat, statfs } from 'node:fs/promises';
 import { dirname, join, relative, sep } from 'node:path';
 import { systemCode } from '../../base/errors.ts';
 import { syncFolder, writeDurably } from '../../base/files.ts';
+import { sum } from '../../base/lists.ts';
 import type { BlobInfo, BlobStore } from './blob-store.ts';
 
 function unlessMissing(error: unknown): undefined {
@@ -28,9 +29,8 @@ export class FolderBlobs implements BlobStore {
   async put(key: string, parts: readonly Uint8Array[]): Promise<void> {
     const path = join(this.#root, key);
     const firstMade = await mkdir(dirname(path), { recursive: true, mode: 0o700 });
-    const data = Buffer.concat(parts);
-    await requireFreeSpace(dirname(path), data.length);
-    await writeDurably(path, data);
+    await requireFreeSpace(dirname(path), sum(parts.map(({ length }) => length)));
+    await writeDurably(path, parts);
     for (let made = dirname(path); firstMade && made.length >= firstMade.length; made = dirname(made)) {
       await syncFolder(dirname(made));
     }

@@ -1,3 +1,4 @@
+import { freeNow } from '../../base/spent-buffers.ts';
 import * as files from '../../protocol/api/files.ts';
 import * as projects from '../../protocol/api/projects.ts';
 import { requireProject } from '../accounts/project-access.ts';
@@ -28,7 +29,10 @@ export function routes(api: Api): void {
     requireUnarchived(project);
     await requireQuotaForUpload(hub.db, project.org_id);
     using _memory = await admitUpload(context);
-    return { stored: await storeBlocks(hub, project.id, await receiveBatch(body)) };
+    const records = await receiveBatch(body);
+    const stored = await storeBlocks(hub, project.id, records);
+    for (const { payload } of records) freeNow(payload);
+    return { stored };
   });
   api.signedIn(files.downloadBlocks, async ({ hub, caller, params, body, context }) => {
     const project = await requireProject(hub.db, caller, params.project, 'read');

@@ -18,11 +18,11 @@ export interface ReadFile {
 
 export interface ReadOptions {
   signal?: AbortSignal;
-  /** Gets every data block, and may keep its bytes. */
+  /** Gets every data block. Its bytes are reused once the call, or the promise that it returns, has ended. */
   onBlock?: (block: Block) => void | Promise<void>;
 }
 
-const slabBytes = 8 * maxBlockBytes;
+const slabBytes = 4 * maxBlockBytes;
 const readAttempts = 3;
 /** One write call stamps a file when it starts, and may then go on for about this long. */
 const longestWriteMs = 1000;
@@ -76,9 +76,10 @@ async function readOnce(location: string, { signal, onBlock }: ReadOptions): Pro
 
 /** The blocks of a file's first `size` bytes, or of fewer if it ends early. */
 function* cut(fd: number, size: number): Generator<Buffer> {
-  let rest: Buffer = Buffer.alloc(0);
+  const memory = Buffer.allocUnsafe(Math.min(slabBytes, size));
+  let rest = memory.subarray(0, 0);
   for (let position = 0; position < size;) {
-    const slab = Buffer.allocUnsafe(Math.min(slabBytes, rest.length + size - position));
+    const slab = memory.subarray(0, rest.length + size - position);
     const kept = rest.copy(slab);
     if (!fill(fd, slab.subarray(kept), position)) return;
     position += slab.length - kept;

@@ -1,14 +1,20 @@
 import { findMissingBlocks, uploadBlocks } from '../../protocol/api/files.ts';
 import { maxBlocksPerBatch, packBlock, recordHeader } from '../../protocol/block-batch.ts';
-import type { Block, BlockId } from '../../protocol/block.ts';
+import { maxBlockBytes, type Block, type BlockId } from '../../protocol/block.ts';
 import type { Span } from '../folder/layouts.ts';
 import { readBlockAt, type ReadFile } from '../folder/read-file.ts';
 import type { Line } from './line.ts';
 
-const heldBytesPerBatch = 8 * 1024 * 1024;
+const bytesPerBatch = 8 * 1024 * 1024;
 const batchesAtOnce = 4;
 /** The hub answers an upload only once the blocks are on its disk. */
 const patience = { attempts: 4, idleMs: 60_000 };
+
+interface Batch {
+  blocks: Block[];
+  memory: Buffer;
+  usedBytes: number;
+}
 
 /** Sends the hub those blocks that it lacks, in batches, while the caller goes on reading. */
 export class Uploader {
@@ -20,25 +26,30 @@ export class Uploader {
   readonly #seen = new Set<BlockId>();
   readonly #inFlight = new Set<Promise<void>>();
   readonly #failures: unknown[] = [];
-  #batch: Block[] = [];
-  #heldBytes = 0;
+  /** The memory of batches that have been sent. Fresh memory for each would keep the collector and the kernel busy. */
+  readonly #spare: Buffer[] = [];
+  #batch: Batch | undefined;
 
   constructor(line: Line) {
     this.#line = line;
   }
 
-  /** Waits while too much is in flight. The block's bytes must stay as they are. */
-  async add(block: Block): Promise<void> {
-    if (this.#seen.has(block.id)) return;
-    this.#seen.add(block.id);
+  /** Takes a copy of the block, and waits while too much is in flight. */
+  async add({ id, bytes }: Block): Promise<void> {
+    if (this.#seen.has(id)) return;
+    this.#seen.add(id);
     this.blocksQueued += 1;
-    // A block keeps alive the whole buffer that it was cut from, so that is what counts.
-    const { buffer } = block.bytes;
-    if (buffer !== this.#batch.at(-1)?.bytes.buffer) {
-      if (this.#heldBytes + buffer.byteLength > heldBytesPerBatch) await this.#dispatch();
-      this.#heldBytes += buffer.byteLength;
-    }
-    if (this.#batch.push(block) === maxBlocksPerBatch) await this.#dispatch();
+    const batch = (this.#batch ??= {
+      blocks: [],
+      memory: this.#spare.pop() ?? Buffer.allocUnsafe(bytesPerBatch),
+      usedBytes: 0,
+    });
+    const start = batch.usedBytes;
+    batch.usedBytes += bytes.copy(batch.memory, start);
+    batch.blocks.push({ id, bytes: batch.memory.subarray(start, batch.usedBytes) });
+    const isFull =
+      batch.blocks.length === maxBlocksPerBatch || batch.usedBytes + maxBlockBytes > bytesPerBatch;
+    if (isFull) await this.#dispatch();
   }
 
   /** Once this resolves, every block that was added is durable at the hub. */
@@ -49,14 +60,17 @@ export class Uploader {
 
   async #dispatch(): Promise<void> {
     const batch = this.#batch;
-    [this.#batch, this.#heldBytes] = [[], 0];
-    if (batch.length === 0) return;
+    this.#batch = undefined;
+    if (!batch) return;
     await this.#waitUntilFewerThan(batchesAtOnce);
-    const sending: Promise<void> = this.#send(batch)
-      .catch((error: unknown) => void this.#failures.push(error))
+    const sending: Promise<void> = this.#send(batch.blocks)
+      .then(
+        () => void this.#spare.push(batch.memory),
+        (error: unknown) => void this.#failures.push(error),
+      )
       .finally(() => {
         this.#inFlight.delete(sending);
-        this.blocksQueued -= batch.length;
+        this.blocksQueued -= batch.blocks.length;
       });
     this.#inFlight.add(sending);
   }
