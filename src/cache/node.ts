@@ -152,6 +152,7 @@ export class CacheNode {
       log,
       clock,
       admit: this.gate.admit.bind(this.gate),
+      onMoved: () => this.link.announceSoon(),
     });
   }
 

@@ -12,6 +12,8 @@ import { grantFault, signedGrant, type Grant, type Revocation } from '../../src/
 import { createIdentity, type Identity } from '../../src/protocol/identity.ts';
 import { sign, verify } from '../../src/protocol/signed.ts';
 
+import { ManualClock } from '../support/manual-clock.ts';
+
 export const kib = 1024;
 export const mib = 1024 * kib;
 export const lanes = ['quic', 'tls'] as const;
@@ -38,6 +40,7 @@ interface ServerOptions {
   port?: number;
   mdns?: MdnsChoice;
   clock?: Clock;
+  maxConnections?: number;
   listed?: Partial<ListedCache>;
   override?: Partial<Admission>;
 }
@@ -52,6 +55,7 @@ export async function startServer(options: ServerOptions = {}) {
     held: byId(options.held),
     now: 1,
     revocations: [] as Revocation[],
+
     grantsSeen: 0,
     bytesRead: 0,
     bytesServed: 0,
@@ -93,6 +97,7 @@ export async function startServer(options: ServerOptions = {}) {
     admit,
     log,
     clock,
+    maxConnections: options.maxConnections,
   });
   onTestFinished(() => lan.stop());
   const listed: ListedCache = {
@@ -124,6 +129,7 @@ export async function openOffice(caches: { listed: ListedCache }[], options: Par
     lane: 'tls',
     mdns: 'off',
     hubAway: false,
+    clock: new ManualClock(), // Time stands still unless a test moves it, so no search gives up on a busy machine.
     ...options,
   });
   onTestFinished(() => office.close());

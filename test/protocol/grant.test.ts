@@ -83,3 +83,32 @@ test('a read grant does not write', () => {
   const use = { orgId: 'o1', device, access: 'write', now: 150, revocations: [] } as const;
   expect(grantFault({ ...grant, access: 'read' }, use)).toBe('read_only');
 });
+
+test('whatever its header and payload hold, a grant that the hub did not sign is refused', async () => {
+  const signature = (await sign(signedGrant, grant, hub)).split('.')[2]!;
+  const or = (...likely: unknown[]) => fc.oneof(fc.constantFrom(...likely), fc.jsonValue());
+  const header = fc.record(
+    {
+      alg: or('EdDSA', 'none', 'HS256'),
+      typ: or('grant.v1'),
+      kid: or(hub.peerId, device),
+      crit: or(['b64']),
+      b64: or(false),
+    },
+    { requiredKeys: ['alg', 'kid'] },
+  );
+  const encode = (value: unknown) => Buffer.from(JSON.stringify(value)).toString('base64url');
+  await fc.assert(
+    fc.asyncProperty(
+      header,
+      or({ ...grant, projectId: 'p2' }),
+      fc.constantFrom('', signature),
+      async (head, body, tail) => {
+        await expect(
+          verify(signedGrant, `${encode(head)}.${encode(body)}.${tail}`, hub.peerId),
+        ).rejects.toMatchObject(invalid);
+      },
+    ),
+    { seed: 4, numRuns: 300 },
+  );
+});

@@ -57,3 +57,41 @@ test('a manifest of a newer format asks for an upgrade', () => {
   const { content, manifests } = buildContent(partsOf([1, 2]));
   expect(() => parseManifest(content, manifests[0]!.bytes.fill(2, 3, 4))).toThrow(/format 2\. Upgrade/);
 });
+
+test('any bytes after a good header are refused, or are parts of a possible size that add up', async () => {
+  const part = fc.tuple(
+    fc.uint8Array({ minLength: 32, maxLength: 32 }),
+    fc.oneof(fc.nat(2 ** 20 + 2), fc.nat(2 ** 48 - 1)),
+  );
+  const outcomes = { parsed: 0, refused: 0 };
+  await fc.assert(
+    fc.property(
+      fc.array(part, { maxLength: 3 }),
+      fc.nat(3),
+      fc.nat(1),
+      fc.uint8Array({ maxLength: 1 }),
+      (list, depth, error, tail) => {
+        const entries = list.flatMap(([digest, size]) => [
+          digest,
+          Buffer.from(size.toString(16).padStart(12, '0'), 'hex'),
+        ]);
+        const bytes = Buffer.concat([Buffer.from('OCM'), Buffer.of(1, depth), ...entries, tail]);
+        const sizes = list.map(([, size]) => size);
+        const content = { root: blockIdOf(bytes), depth, size: sizes.reduce((a, b) => a + b, error) };
+        const possible =
+          sizes.length > 0 && sizes.every((size) => size > 0 && (depth > 1 || size <= 2 ** 20));
+        if (possible && depth > 0 && error === 0 && tail.length === 0) {
+          expect(parseManifest(content, bytes)).toMatchObject(
+            sizes.map((size) => ({ size, depth: depth - 1 })),
+          );
+          outcomes.parsed += 1;
+        } else {
+          expect(() => parseManifest(content, bytes)).toThrow(Refusal);
+          outcomes.refused += 1;
+        }
+      },
+    ),
+    { seed: 3, numRuns: 1000 },
+  );
+  expect(Math.min(outcomes.parsed, outcomes.refused)).toBeGreaterThan(50);
+});

@@ -116,3 +116,18 @@ test('with the hub away, a project that is not pinned is refused, and the reason
     message: expect.stringContaining('pinned'),
   });
 });
+
+test('with the hub away, a pull has the commits that came after the pin', async () => {
+  const { admin, gate, cache, desk, pin } = await office();
+  const ben = desk();
+  await ben.pull();
+  await putFiles(admin, 'film', { a: 'first' });
+  await pin();
+  for (const sequence of [2, 3]) {
+    await putFiles(admin, 'film', { [`file${sequence}`]: 'later' });
+    await expect.poll(() => cache.status().warming.pins).toMatchObject([{ state: 'ready', sequence }]);
+  }
+  gate.on(/./, failures.refusing);
+  expect(await ben.pull()).toMatchObject({ offline: true, sequence: 3 });
+  expect(ben.tree()).toEqual({ a: 'first', file2: 'later', file3: 'later' });
+});

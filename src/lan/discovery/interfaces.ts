@@ -30,7 +30,7 @@ function readInterfaces(): Interfaces {
 
 /** This machine's addresses as they are now, those most likely to be on the office's LAN first. */
 export function localAddresses(interfaces = readInterfaces()): LocalAddress[] {
-  const found = Object.entries(interfaces).flatMap(([interfaceName, addresses = []]) =>
+  const found: LocalAddress[] = Object.entries(interfaces).flatMap(([interfaceName, addresses = []]) =>
     addresses
       // A link-local IPv6 address means nothing without the name of the dialler's own interface.
       .filter(({ address }) => !address.startsWith('fe80:'))
@@ -42,8 +42,16 @@ export function localAddresses(interfaces = readInterfaces()): LocalAddress[] {
       })),
   );
   const rank = ({ kind, ip }: LocalAddress): number => kindsBestFirst.indexOf(kind) * 2 + Number(isIPv6(ip));
-  return found.sort((a, b) => rank(a) - rank(b));
+  // Lists of addresses are cut short, so no interface gets a second before each has had its first.
+  const byInterface = Map.groupBy(found, (address) => `${deviceOf(address)} ${rank(address)}`);
+  return Array.from(byInterface.values())
+    .flatMap((addresses) => addresses.map((address, turn) => ({ address, turn })))
+    .sort((a, b) => rank(a.address) - rank(b.address) || a.turn - b.turn)
+    .map(({ address }) => address);
 }
+
+/** Linux shows a labelled address as an interface of its own, such as `eth0:1`. */
+const deviceOf = ({ interfaceName }: LocalAddress): string => interfaceName.replace(/:\d+$/, '');
 
 function kindOf(interfaceName: string, mac: string): LocalAddress['kind'] {
   if (vpnName.test(interfaceName) || mac === '00:00:00:00:00:00') return 'vpn';
@@ -61,17 +69,18 @@ export function dialableAddresses({ host, port }: Address, local = localAddresse
   return chosen.slice(0, maxAddressesPerCache).map(({ ip }) => ({ host: ip, port }));
 }
 
-/** The IPv4 addresses to speak mDNS from. A server gives the host that it listens on. */
+/** The IPv4 addresses to speak mDNS from, one on each interface. A server gives the host that it listens on. */
 export function mdnsAddresses(choice: MdnsChoice, host = '0.0.0.0', local = localAddresses()): string[] {
   if (choice === 'off') return [];
   const chosen = ({ interfaceName, ip, kind }: LocalAddress): boolean => {
     if (choice !== 'on') return choice.includes(interfaceName) || choice.includes(ip);
     return ip === host || kind === 'lan' || kind === 'bridge';
   };
-  return local
-    .filter((address) => !isIPv6(address.ip) && (isWildcard(host) || address.ip === host) && chosen(address))
-    .slice(0, maxMdnsAddresses)
-    .map(({ ip }) => ip);
+  const usable = local.filter(
+    (address) => !isIPv6(address.ip) && (isWildcard(host) || address.ip === host) && chosen(address),
+  );
+  const byInterface = Map.groupBy(usable, deviceOf);
+  return Array.from(byInterface.values(), ([first]) => first!.ip).slice(0, maxMdnsAddresses);
 }
 
 /** Tells whether an IP address is on one of this machine's own subnets, leaving VPNs aside. */

@@ -7,7 +7,7 @@ import { fingerprintOf, type PeerId } from '../../protocol/identity.ts';
 import { mdnsAddresses, type MdnsChoice } from './interfaces.ts';
 import { openMdns, serviceType, type DnsRecord } from './mdns-socket.ts';
 
-const recheckEveryMs = 10_000;
+const recheckEveryMs = 5000;
 
 export interface MdnsStatus {
   address: string;

@@ -1,8 +1,13 @@
 import { isIPv6 } from 'node:net';
+import { backoffMs } from '../../base/backoff.ts';
+import { systemClock } from '../../base/clock.ts';
+import { messageOf } from '../../base/errors.ts';
 import type { Address } from '../../protocol/cache-list.ts';
+import { ProtocolFault } from '../../protocol/frames.ts';
 import type { Identity } from '../../protocol/identity.ts';
 import { noteSpentBuffers } from '../../base/spent-buffers.ts';
-import { libraryReadBytes, native, quicOptions, quicProtocol, type NativeStream } from './quic-native.ts';
+import { libraryReadBytes, native, quicOptions, quicProtocol } from './quic-native.ts';
+import type { NativeClient, NativeConnection, NativeStream } from './quic-native.ts';
 import type { Wire } from './wire.ts';
 
 // A reader dials with the transport's native half alone. Loading the rest of libp2p would take longer than the
@@ -20,6 +25,36 @@ function encodePrivateKey({ seed, privateKey }: Identity): Buffer {
   return Buffer.concat([Buffer.from('08011240', 'hex'), seed, publicKey]);
 }
 
+/** Making one signs a certificate, and a search may dial hundreds of addresses. */
+const configs = new WeakMap<Identity, object>();
+
+function configFor(identity: Identity): object {
+  const config =
+    configs.get(identity) ??
+    new native.QuinnConfig({ ...quicOptions, privateKeyProto: encodePrivateKey(identity) });
+  configs.set(identity, config);
+  return config;
+}
+
+const maxRefusals = 30;
+
+/** The listener's native half queues only a few handshakes, so part of a rush of readers must come again. */
+async function connect(
+  client: NativeClient,
+  { host, port }: Address,
+  signal: AbortSignal,
+): Promise<NativeConnection> {
+  for (let refusals = 1; ; refusals += 1) {
+    try {
+      return await client.outboundConnection(host, port);
+    } catch (error) {
+      if (refusals > maxRefusals || !messageOf(error).includes('refused to accept')) throw error;
+      await systemClock.sleep(backoffMs(refusals, { firstMs: 40, longestMs: 600 }), signal);
+      signal.throwIfAborted();
+    }
+  }
+}
+
 /** `host` is an IP address. `signal` ends the handshake, and has no effect on a wire that was returned. */
 export async function dialQuic(
   identity: Identity,
@@ -27,13 +62,12 @@ export async function dialQuic(
   signal: AbortSignal,
 ): Promise<Wire> {
   signal.throwIfAborted();
-  const config = new native.QuinnConfig({ ...quicOptions, privateKeyProto: encodePrivateKey(identity) });
   // A socket for each dial, because closing the socket is the only way to call off a handshake.
-  const client = new native.Client(config, native.SocketFamily[isIPv6(host) ? 'Ipv6' : 'Ipv4']);
+  const client = new native.Client(configFor(identity), native.SocketFamily[isIPv6(host) ? 'Ipv6' : 'Ipv4']);
   const close = (): void => client.abort();
   signal.addEventListener('abort', close);
   try {
-    const connection = await client.outboundConnection(host, port);
+    const connection = await connect(client, { host, port }, signal);
     const stream = await connection.outboundStream();
     await negotiate(stream);
     return {
@@ -58,9 +92,10 @@ async function negotiate(stream: NativeStream): Promise<void> {
   await stream.write(negotiation);
   for (let heard = Buffer.alloc(0); !heard.equals(negotiation);) {
     const chunk = await stream.read(libraryReadBytes);
-    heard = Buffer.concat(chunk ? [heard, chunk] : []);
-    if (!chunk || !heard.equals(negotiation.subarray(0, heard.length))) {
-      throw new Error(`The peer does not serve ${quicProtocol}.`);
+    if (!chunk) throw new Error('The peer hung up.');
+    heard = Buffer.concat([heard, chunk]);
+    if (!heard.equals(negotiation.subarray(0, heard.length))) {
+      throw new ProtocolFault(`The peer does not serve ${quicProtocol}.`);
     }
   }
 }

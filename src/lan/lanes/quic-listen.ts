@@ -5,14 +5,16 @@ import type { Connection, Stream } from '@libp2p/interface';
 import { createLibp2p } from 'libp2p';
 import type { Address } from '../../protocol/cache-list.ts';
 import type { Identity } from '../../protocol/identity.ts';
+import { maxConnectionsPerLane, type Crowd, type Seat } from './crowd.ts';
 import { quicOptions, quicProtocol } from './quic-native.ts';
-import { handshakeLimitMs, maxConnectionsPerLane, type LaneListener, type Wire } from './wire.ts';
+import { handshakeLimitMs, type LaneListener, type OnWire, type Wire } from './wire.ts';
 
 /** A libp2p node that only listens. `host` is an IP address. */
 export async function listenQuic(
   identity: Identity,
   { host, port }: Address,
-  onWire: (wire: Wire) => void,
+  crowd: Crowd,
+  onWire: OnWire,
 ): Promise<LaneListener> {
   // `::` takes both families on TCP, and needs a socket for each here.
   const hosts = host === '::' ? ['0.0.0.0', host] : [host];
@@ -24,20 +26,26 @@ export async function listenQuic(
     connectionMonitor: { enabled: false },
     // The defaults turn away an office behind one address, and the rush after a restart.
     connectionManager: {
-      maxConnections: maxConnectionsPerLane,
+      maxConnections: 2 * maxConnectionsPerLane,
       maxIncomingPendingConnections: maxConnectionsPerLane,
-      inboundConnectionThreshold: maxConnectionsPerLane,
+      inboundConnectionThreshold: Number.MAX_SAFE_INTEGER,
     },
   });
   const withWire = new WeakSet<Connection>();
+  const seats = new WeakMap<Connection, Seat>();
+  node.addEventListener('connection:close', ({ detail: connection }) => seats.get(connection)?.leave());
   node.addEventListener('connection:open', ({ detail: connection }) => {
+    seats.set(
+      connection,
+      crowd.enter(() => abort(connection)),
+    );
     const dropIfUnused = (): unknown => withWire.has(connection) || abort(connection);
     setTimeout(dropIfUnused, handshakeLimitMs).unref();
   });
   await node.handle(quicProtocol, (stream, connection) => {
     if (withWire.has(connection)) return abort(connection);
     withWire.add(connection);
-    onWire(wireOver(stream, connection));
+    onWire(wireOver(stream, connection), () => seats.get(connection)?.reserve());
   });
   await node.start();
   return {

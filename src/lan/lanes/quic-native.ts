@@ -16,12 +16,19 @@ export interface NativeConnection {
   rtt(): number;
 }
 
+export interface NativeClient {
+  outboundConnection(ip: string, port: number): Promise<NativeConnection>;
+  abort(): void;
+}
+
+interface NativeServer {
+  inboundConnection(): Promise<unknown>;
+}
+
 interface NativeModule {
+  Server: { prototype: NativeServer };
   QuinnConfig: new (options: typeof quicOptions & { privateKeyProto: Uint8Array }) => object;
-  Client: new (
-    config: object,
-    family: number,
-  ) => { outboundConnection(ip: string, port: number): Promise<NativeConnection>; abort(): void };
+  Client: new (config: object, family: number) => NativeClient;
   SocketFamily: { Ipv4: number; Ipv6: number };
   Stream: { prototype: NativeStream };
 }
@@ -69,3 +76,37 @@ function widenReads(prototype: NativeStream): void {
 }
 
 widenReads(native.Stream.prototype);
+
+const handshakesAtOnce = 256;
+
+/**
+ * Each call of `inboundConnection` sees one handshake through, and the package makes one call at a time. One reader
+ * that vanishes in its handshake would hold up all the others, so many calls are kept open, and the first to end wins.
+ */
+function overlapHandshakes(prototype: NativeServer): void {
+  // oxlint-disable-next-line typescript/unbound-method -- it is called on its server below
+  const { inboundConnection } = prototype;
+  async function* asTheyEnd(server: NativeServer): AsyncGenerator<{ ended: Promise<unknown> }, never> {
+    const done: Promise<unknown>[] = [];
+    let wake = (): void => {};
+    for (let open = 0; ; open -= 1) {
+      for (; open < handshakesAtOnce; open += 1) {
+        const call = inboundConnection.call(server);
+        const onEnd = (): void => {
+          done.push(call);
+          wake();
+        };
+        call.then(onEnd, onEnd);
+      }
+      if (done.length === 0) await new Promise<void>((resolve) => (wake = resolve));
+      yield { ended: done.shift()! };
+    }
+  }
+  prototype.inboundConnection = function () {
+    const handshakes = asTheyEnd(this);
+    this.inboundConnection = async () => (await handshakes.next()).value.ended;
+    return this.inboundConnection();
+  };
+}
+
+overlapHandshakes(native.Server.prototype);

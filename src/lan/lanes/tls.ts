@@ -2,9 +2,11 @@ import { once } from 'node:events';
 import type { AddressInfo, Socket } from 'node:net';
 import { connect, createServer, type ConnectionOptions, type TLSSocket } from 'node:tls';
 import type { Address } from '../../protocol/cache-list.ts';
+import { ProtocolFault } from '../../protocol/frames.ts';
 import { peerIdOf, type Identity, type PeerId } from '../../protocol/identity.ts';
 import { credentialsOf } from './certificate.ts';
-import { handshakeLimitMs, maxConnectionsPerLane, type LaneListener, type Wire } from './wire.ts';
+import { maxConnectionsPerLane, type Crowd, type Seat } from './crowd.ts';
+import { handshakeLimitMs, type LaneListener, type OnWire, type Wire } from './wire.ts';
 
 // No authority vouches for a certificate here. The handshake proves that the peer holds the certificate's key,
 // and the caller decides by the peer id of that key.
@@ -45,7 +47,8 @@ function wireOver(
 export async function listenTls(
   identity: Identity,
   { host, port }: Address,
-  onWire: (wire: Wire) => void,
+  crowd: Crowd,
+  onWire: OnWire,
 ): Promise<LaneListener> {
   const server = createServer({
     ...tlsOptions,
@@ -53,21 +56,33 @@ export async function listenTls(
     requestCert: true,
     handshakeTimeout: handshakeLimitMs,
   });
-  const sockets = new Set<Socket>();
+  // Node gives no way from a TLS socket to the TCP socket under it but their addresses.
+  const seats = new Map<string, Seat>();
+  const endsOf = (socket: Socket): string =>
+    `${socket.remoteAddress} ${socket.remotePort} ${socket.localAddress}`;
   const stop = (): Promise<void> => {
-    for (const socket of sockets) socket.destroy();
+    crowd.closeAll();
     return new Promise((resolve) => server.close(() => resolve()));
   };
-  server.maxConnections = maxConnectionsPerLane;
-  server.on('connection', (socket: Socket) =>
-    sockets.add(socket.once('close', () => sockets.delete(socket))),
-  );
+  server.on('connection', (socket: Socket) => {
+    const ends = endsOf(socket);
+    const seat = crowd.enter(() => socket.destroy());
+    seats.set(ends, seat);
+    socket.once('close', () => {
+      seat.leave();
+      if (seats.get(ends) === seat) seats.delete(ends);
+    });
+  });
   server.on('tlsClientError', (_error, socket) => socket.destroy());
   server.on('secureConnection', (socket) => {
     socket.on('error', () => socket.destroy());
     const peerId = provenPeerId(socket);
-    if (peerId) onWire(wireOver(socket, peerId, (onData) => socket.on('data', onData)));
-    else socket.destroy();
+    const seat = seats.get(endsOf(socket));
+    if (!peerId || !seat) return void socket.destroy();
+    onWire(
+      wireOver(socket, peerId, (onData) => socket.on('data', onData)),
+      () => seat.reserve(),
+    );
   });
   await once(server.listen({ host, port, backlog: maxConnectionsPerLane }), 'listening');
   // From here an error is one failed accept, as when the process is out of descriptors.
@@ -100,7 +115,7 @@ export async function dialTls(
   try {
     await once(socket, 'secureConnect', { signal });
     const peerId = provenPeerId(socket);
-    if (!peerId) throw new Error('The peer has no Ed25519 certificate.');
+    if (!peerId) throw new ProtocolFault('The peer has no Ed25519 certificate.');
     return wireOver(socket, peerId, (onData) => (deliver = onData));
   } catch (error) {
     socket.destroy();

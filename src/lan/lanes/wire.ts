@@ -6,9 +6,6 @@ export type LaneChoice = Lane | 'auto';
 /** How long a peer has for a lane's handshake. */
 export const handshakeLimitMs = 10_000;
 
-/** The most connections that a cache holds on each lane. */
-export const maxConnectionsPerLane = 1024;
-
 /** A byte stream to a peer that has proved its key. Nothing above this differs between the lanes. */
 export interface Wire {
   lane: Lane;
@@ -24,6 +21,9 @@ export interface Wire {
   /** Drops whatever has not been sent. */
   close(): void;
 }
+
+/** Takes a new connection. Call `reserve` once the peer has shown a good grant. */
+export type OnWire = (wire: Wire, reserve: () => void) => void;
 
 export interface LaneListener {
   port: number;

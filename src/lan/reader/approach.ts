@@ -1,6 +1,5 @@
 import { lookup } from 'node:dns/promises';
 import { isIP } from 'node:net';
-import { systemClock } from '../../base/clock.ts';
 import type { Address, ListedCache } from '../../protocol/cache-list.ts';
 import { handshakeLimitMs, type Lane, type LaneChoice } from '../lanes/wire.ts';
 import type { Dialler } from './dialler.ts';
@@ -8,7 +7,7 @@ import { knock } from './knock.ts';
 import type { Link } from './link.ts';
 
 /** How long the second lane waits for the first. */
-const headStartMs = 250;
+export const headStartMs = 250;
 /** No office's own network is slower than this, and few links between offices are faster. */
 const maxNearRttMs = 20;
 /** One knock can be slowed by this process's own work, so the best of several counts. */
@@ -29,19 +28,28 @@ export function lanesFor(choice: LaneChoice, first: Lane = 'quic'): Lane[] {
   return choice === 'auto' ? [first, first === 'quic' ? 'tls' : 'quic'] : [choice];
 }
 
+/** What is known of one of the addresses. */
+interface Contact {
+  address: Address;
+  onLink: boolean;
+  rttMs: number;
+  /** Something has answered there, from close enough. */
+  near: boolean;
+  racing: AbortController;
+}
+
 /** The race to one cache, over all its addresses and both lanes. The first to prove the cache's key is greeted. */
 export class Approach {
   readonly cache: ListedCache;
   readonly #options: ApproachOptions;
   readonly #onChange: () => void;
-  readonly #racing = new AbortController();
   readonly #tried = new Set<string>();
   readonly #cancelling = new AbortController();
+  /** Less those where somebody else turned out to be. After the race, only the winner. */
+  #contacts: Contact[] = [];
   #won = false;
-  /** Something near has answered at one of the addresses, so the cache is worth a longer wait. */
-  alive = false;
-  onLink = false;
-  rttMs = Infinity;
+  /** An address that another machine or program has. */
+  takenAddress: Address | undefined;
   /** Set once the cache has answered the grant. The link has its `end` set if the answer was no. */
   result: { link: Link; address: Address } | undefined;
 
@@ -49,8 +57,22 @@ export class Approach {
     this.cache = cache;
     this.#options = options;
     this.#onChange = onChange;
-    setTimeout(() => this.cancel(), handshakeLimitMs).unref();
+    const { clock } = options.dialler;
+    void clock.sleep(handshakeLimitMs, this.#until()).then(() => this.cancel());
     for (const address of cache.addresses) this.try(address);
+  }
+
+  /** Something near has answered at one of the addresses, so the cache is worth a longer wait. */
+  get alive(): boolean {
+    return this.#contacts.some(({ near }) => near);
+  }
+
+  get onLink(): boolean {
+    return this.#contacts.some(({ near, onLink }) => near && onLink);
+  }
+
+  get rttMs(): number {
+    return Math.min(...this.#contacts.map(({ rttMs }) => rttMs));
   }
 
   /** It answers, but only from too far away. */
@@ -70,59 +92,69 @@ export class Approach {
   }
 
   cancel(): void {
-    this.#racing.abort();
     this.#cancelling.abort();
   }
 
+  #until(...others: AbortSignal[]): AbortSignal {
+    return this.#options.dialler.until(this.#cancelling.signal, ...others);
+  }
+
   #race(address: Address): void {
-    const signal = this.#options.dialler.until(this.#racing.signal);
+    const onLink = this.#options.isOnLink(address.host);
+    const contact = { address, onLink, rttMs: Infinity, near: false, racing: new AbortController() };
+    const signal = this.#until(contact.racing.signal);
     if (signal.aborted) return;
-    const near = this.#isNear(address, signal);
+    this.#contacts.push(contact);
+    const knocked = this.#knockUntilNear(contact, signal);
     this.#options.lanes.forEach(
-      (lane, place) => void this.#enter(lane, place * headStartMs, address, near, signal),
+      (lane, place) => void this.#enter(lane, place * headStartMs, contact, knocked, signal),
     );
   }
 
-  async #isNear(address: Address, signal: AbortSignal): Promise<boolean> {
-    const onLink = this.#options.isOnLink(address.host);
-    for (let knocks = 0; knocks < maxKnocks; knocks += 1) {
-      const rttMs = await knock(address, signal);
-      if (rttMs === undefined) return false;
-      this.rttMs = Math.min(this.rttMs, rttMs);
-      if (!onLink && rttMs > maxNearRttMs && !this.#options.acceptFar) continue;
-      this.#noteAlive(onLink);
-      return true;
+  async #knockUntilNear(contact: Contact, signal: AbortSignal): Promise<void> {
+    for (let knocks = 0; knocks < maxKnocks && !contact.near; knocks += 1) {
+      const rttMs = await knock(contact.address, signal);
+      if (rttMs === undefined) return;
+      this.#noteAnswer(contact, rttMs);
     }
-    return false;
   }
 
   async #enter(
     lane: Lane,
     delayMs: number,
-    address: Address,
-    near: Promise<boolean>,
+    contact: Contact,
+    knocked: Promise<void>,
     signal: AbortSignal,
   ): Promise<void> {
-    const { dialler, isOnLink, acceptFar } = this.#options;
-    await systemClock.sleep(delayMs, signal);
+    const { dialler } = this.#options;
+    const { address } = contact;
+    await dialler.clock.sleep(delayMs, signal);
+    if (lane === 'tls') await knocked;
+    if (lane === 'tls' && !contact.near) return;
     const wire = await dialler.dial(lane, this.cache.peerId, address, signal);
+    if (wire === 'stranger') return this.#dismiss(contact);
     if (!wire) return;
-    const onLink = isOnLink(address.host);
-    const rttMs = wire.rttMs?.() ?? Infinity;
-    this.rttMs = Math.min(this.rttMs, rttMs);
-    const usable = onLink || acceptFar || rttMs <= maxNearRttMs || (await near);
-    if (!usable || this.#won) return wire.close();
+    this.#noteAnswer(contact, wire.rttMs?.() ?? Infinity);
+    if (!contact.near) await knocked;
+    if (!contact.near || this.#won) return wire.close();
     this.#won = true;
-    this.#racing.abort();
-    this.onLink = false;
-    this.#noteAlive(onLink);
+    for (const { racing } of this.#contacts) racing.abort();
+    this.#contacts = [contact];
     this.result = { link: await dialler.greet(wire, address.port, this.#cancelling.signal), address };
     this.#onChange();
   }
 
-  #noteAlive(onLink: boolean): void {
-    this.alive = true;
-    this.onLink ||= onLink;
+  #noteAnswer(contact: Contact, rttMs: number): void {
+    contact.rttMs = Math.min(contact.rttMs, rttMs);
+    contact.near = contact.onLink || this.#options.acceptFar || contact.rttMs <= maxNearRttMs;
+    this.#onChange();
+  }
+
+  /** Private addresses repeat: the cache's may be another office's too, or a printer's at home. */
+  #dismiss(contact: Contact): void {
+    contact.racing.abort();
+    this.#contacts = this.#contacts.filter((other) => other !== contact);
+    this.takenAddress ??= contact.address;
     this.#onChange();
   }
 }

@@ -1,4 +1,4 @@
-import type { BypassReason } from '../../protocol/cache-list.ts';
+import type { Address, BypassReason } from '../../protocol/cache-list.ts';
 import type { Approach } from './approach.ts';
 import type { LinkEnd } from './link.ts';
 import type { OfficeCache } from './office-cache.ts';
@@ -41,9 +41,13 @@ export function explainBypass(
   };
 }
 
-function endOf({ result, far, rttMs, cache }: Approach): LinkEnd {
+const inWords = ({ host, port }: Address): string => `${host} port ${port}`;
+
+function endOf({ result, far, rttMs, cache, takenAddress }: Approach): LinkEnd {
   if (result?.link.end) return result.link.end;
   if (far) return { kind: 'slow', detail: `is ${Math.round(rttMs)} ms away, so not in this office` };
-  const where = cache.addresses.slice(0, 3).map(({ host, port }) => `${host} port ${port}`);
+  if (takenAddress)
+    return { kind: 'lost', detail: `did not answer, and something else is at ${inWords(takenAddress)}` };
+  const where = cache.addresses.slice(0, 3).map(inWords);
   return { kind: 'lost', detail: `did not answer${where.length > 0 ? ` at ${where.join(', ')}` : ''}` };
 }

@@ -1,4 +1,6 @@
 import { systemClock, type Clock } from '../../base/clock.ts';
+import { systemCode } from '../../base/errors.ts';
+import { ProtocolFault } from '../../protocol/frames.ts';
 import type { Address } from '../../protocol/cache-list.ts';
 import type { Identity, PeerId } from '../../protocol/identity.ts';
 import type { Signed } from '../../protocol/signed.ts';
@@ -20,14 +22,15 @@ export class Dialler {
   readonly arena = new Arena();
   readonly #identity: Identity;
   readonly #grant: Signed;
-  readonly #clock: Clock;
+  /** Times the search, and the checks on a cache that has gone quiet. */
+  readonly clock: Clock;
   readonly #closing = new AbortController();
   readonly #links = new Set<Link>();
 
   constructor(identity: Identity, grant: Signed, clock = systemClock) {
     this.#identity = identity;
     this.#grant = grant;
-    this.#clock = clock;
+    this.clock = clock;
   }
 
   /** A signal that aborts when the reader closes, or when one of `others` does. */
@@ -36,7 +39,12 @@ export class Dialler {
   }
 
   /** A wire to the holder of `peerId` and nobody else. It has been told nothing yet. */
-  async dial(lane: Lane, peerId: PeerId, address: Address, signal: AbortSignal): Promise<Wire | undefined> {
+  async dial(
+    lane: Lane,
+    peerId: PeerId,
+    address: Address,
+    signal: AbortSignal,
+  ): Promise<Wire | 'stranger' | undefined> {
     try {
       const dial = await loadLane(lane);
       const until = this.until(signal);
@@ -44,7 +52,9 @@ export class Dialler {
       const wire = await dial(this.#identity, address, until);
       if (wire.peerId === peerId && !until.aborted) return wire;
       wire.close();
-    } catch {
+      if (wire.peerId !== peerId) return 'stranger';
+    } catch (error) {
+      if (systemCode(error)?.startsWith('ERR_SSL_') || error instanceof ProtocolFault) return 'stranger';
       // Most addresses of a cache are expected not to work from here.
     }
     return undefined;
@@ -60,7 +70,7 @@ export class Dialler {
     if (until.aborted) giveUp();
     await link.greeted;
     until.removeEventListener('abort', giveUp);
-    void watchLink(link, port, this.#clock, this.until()).then(() => this.#links.delete(link));
+    void watchLink(link, port, this.clock, this.until()).then(() => this.#links.delete(link));
     return link;
   }
 

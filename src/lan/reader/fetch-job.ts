@@ -8,8 +8,8 @@ export type OnBlock<W extends Want> = (want: W, bytes: Buffer) => void | Promise
 
 export interface FetchOptions<W extends Want> {
   signal?: AbortSignal;
-  /** Gets these blocks from the hub, as the caller would have. Used to time the hub against a slow, distant cache. */
-  fromHub?: (wants: W[]) => Promise<void>;
+  /** Gets these blocks from the hub, and returns the rest. Used to time the hub against a slow, distant cache. */
+  fromHub?: (wants: W[]) => Promise<W[]>;
 }
 
 /** One call of `fetch`. It settles only when no block of it is still in the caller's hands. */
@@ -71,15 +71,15 @@ export class FetchJob<W extends Want = Want> {
     this.#settleIfDone();
   }
 
-  /** Has the caller get these from the hub, and says whether that worked. If not they are left over. */
-  async useHub(wants: W[]): Promise<boolean> {
-    let worked = true;
-    const getting = (async () => this.#options.fromHub?.(wants))().catch(() => {
-      worked = false;
-      this.#left.push(...wants);
-    });
-    await this.#finishAfter(getting, wants.length);
-    return worked;
+  /** Has the caller get these from the hub, and returns those that it could not, which are still open. */
+  async useHub(wants: W[]): Promise<W[]> {
+    let left: W[] = [];
+    const getting = async (): Promise<void> => {
+      left = (await this.#options.fromHub?.(wants)) ?? wants;
+      this.#finished += wants.length - left.length;
+    };
+    await this.#finishAfter(getting(), 0);
+    return left;
   }
 
   async #finishAfter(work: Promise<void>, count: number): Promise<void> {

@@ -87,6 +87,15 @@ export class Link implements FrameSink {
     this.meter.setBusy(true);
   }
 
+  /** Takes back the open requests that are `chosen`. Their blocks still come, and are dropped. */
+  recall(chosen: (request: Request) => boolean): void {
+    const answer = (bytes?: Buffer): void => bytes && this.#arena.release(bytes);
+    for (const [tag, request] of this.#requests) {
+      if (chosen(request))
+        this.#requests.set(tag, { want: request.want, heldOnly: true, answer, abandon() {} });
+    }
+  }
+
   /** Sends an offer, a put or a listing request. `undefined` is a no, or the end of the link. */
   ask(type: number, payload: Buffer): Promise<Buffer | undefined> {
     if (this.end) return Promise.resolve(undefined);

@@ -135,7 +135,7 @@ export class OfficeCache {
   async #retryWhileDown(): Promise<void> {
     const closed = this.#options.dialler.until();
     while (this.down?.kind === 'lost' && !closed.aborted) {
-      await systemClock.sleep(retryDownEveryMs, closed);
+      await this.#options.dialler.clock.sleep(retryDownEveryMs, closed);
       await this.#reconnect(lanesFor(this.#options.lane));
     }
   }
@@ -201,7 +201,8 @@ export class OfficeCache {
       this.#address,
       signal,
     );
-    const link = wire && (await dialler.greet(wire, this.#address.port, signal));
-    return link && !link.end ? this.#adopt(link) : undefined;
+    if (!wire || wire === 'stranger') return undefined;
+    const link = await dialler.greet(wire, this.#address.port, signal);
+    return link.end ? undefined : this.#adopt(link);
   }
 }

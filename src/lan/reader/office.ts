@@ -28,7 +28,7 @@ export interface OfficeOptions {
   mdns: MdnsChoice;
   /** With no hub to fall back on, every cache in reach is used, in any office. */
   hubAway: boolean;
-  /** Times the checks on a cache that has gone quiet. */
+  /** Times the search, and the checks on a cache that has gone quiet. */
   clock?: Clock;
 }
 

@@ -1,5 +1,5 @@
 import { setImmediate } from 'node:timers/promises';
-import { systemClock } from '../../base/clock.ts';
+import type { Clock } from '../../base/clock.ts';
 import type { ListedCache } from '../../protocol/cache-list.ts';
 import type { MdnsChoice } from '../discovery/interfaces.ts';
 import { Approach, type ApproachOptions } from './approach.ts';
@@ -46,14 +46,15 @@ export async function search(
         onChange();
       }),
   );
-  const startedAt = performance.now();
+  const { clock } = options.dialler;
+  const startedAt = clock.monotonic();
   const searching = new AbortController();
-  void takeHints(approaches, options.mdns, searching.signal);
+  void takeHints(approaches, options.mdns, clock, searching.signal);
   for (;;) {
-    const leftMs = startedAt + patienceMs(approaches, options.acceptFar) - performance.now();
-    if (leftMs <= 0 && changed.signal.aborted === false) break;
+    const leftMs = startedAt + patienceMs(approaches, options.acceptFar) - clock.monotonic();
+    if (leftMs <= 0 && !changed.signal.aborted) break;
     changed = new AbortController();
-    await systemClock.sleep(leftMs, changed.signal);
+    await clock.sleep(leftMs, changed.signal);
     // If this process was busy, answers may be waiting unread.
     await setImmediate();
   }
@@ -74,9 +75,14 @@ function patienceMs(approaches: Approach[], hubAway: boolean): number {
   return Math.max(0, ...waits);
 }
 
-async function takeHints(approaches: Approach[], mdns: MdnsChoice, signal: AbortSignal): Promise<void> {
+async function takeHints(
+  approaches: Approach[],
+  mdns: MdnsChoice,
+  clock: Clock,
+  signal: AbortSignal,
+): Promise<void> {
   if (mdns === 'off') return;
-  await systemClock.sleep(mdnsDelayMs, signal);
+  await clock.sleep(mdnsDelayMs, signal);
   if (signal.aborted) return;
   const { browseCaches } = await import('../discovery/browse.ts');
   browseCaches(

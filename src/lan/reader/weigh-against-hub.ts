@@ -1,6 +1,7 @@
 import { systemClock } from '../../base/clock.ts';
 import { formatBytes } from '../../base/format.ts';
 import { Errand, type Dispatcher } from './dispatcher.ts';
+import type { Request } from './link.ts';
 import type { OfficeCache } from './office-cache.ts';
 
 const lookEveryMs = 50;
@@ -47,15 +48,21 @@ async function lineSpeed(cache: OfficeCache, signal: AbortSignal): Promise<numbe
 async function hubSpeedOnSample(cache: OfficeCache, dispatcher: Dispatcher): Promise<number> {
   const sample: Errand[] = [];
   let bytes = 0;
-  cache.withdraw((request) => {
+  const take = (request: Request): boolean => {
     if (!(request instanceof Errand) || !request.job.canUseHub || bytes >= sampleBytes) return false;
     if (request.job !== (sample[0] ?? request).job) return false;
     bytes += request.want.maxBytes;
     sample.push(request);
-    dispatcher.finish(request);
     return true;
-  });
+  };
+  cache.withdraw(take);
+  cache.link?.recall(take); // A short pull has asked the cache for everything already.
   const startedAt = performance.now();
-  const worked = await sample[0]?.job.useHub(sample.map(({ want }) => want));
-  return worked ? bytes / (performance.now() - startedAt) : 0;
+  const left = new Set(await sample[0]?.job.useHub(sample.map(({ want }) => want)));
+  for (const errand of sample) {
+    if (!left.has(errand.want)) dispatcher.finish(errand);
+    else if (cache.down) errand.abandon();
+    else cache.enqueue(errand);
+  }
+  return bytes === 0 || left.size > 0 ? 0 : bytes / (performance.now() - startedAt);
 }

@@ -11,13 +11,18 @@ const sweepsIn = (seconds: number): number => (seconds * 1000) / sweepEveryMs;
 export const sweeps = {
   /** To show a grant. */
   greeting: sweepsIn(10),
-  /** Without an acknowledgement, after which a reader no longer holds up the others. */
+  /** The age of a reader's oldest unacknowledged byte, after which it no longer holds up the others. */
   lagging: sweepsIn(1),
   /** The same, after which it is cut off if memory is short. */
+  trickling: sweepsIn(30),
+  /** The same, after which it is cut off. */
+  hopeless: sweepsIn(300),
+  /** Without any acknowledgement, after which it is cut off if memory is short. */
   expendable: sweepsIn(5),
   /** The same, after which it is cut off. An idle reader has pings to acknowledge. */
   stalled: sweepsIn(30),
   betweenPings: sweepsIn(5),
+  betweenAddressChecks: sweepsIn(5),
   /** For a denial to arrive before the connection is closed under it. */
   parting: sweepsIn(2),
 };
@@ -41,6 +46,9 @@ export const maxFetching = 64 * mib;
 
 /** Offered blocks on their way to the store. Past this they are declined. */
 export const maxKeeping = 48 * mib;
+
+/** A reader that waits pings once a sweep, and those pile up while the cache is held up. */
+export const maxPingsPerSweep = 1024;
 
 /** Replies that a reader has asked for and is not reading. */
 export const maxQueuedFrames = 16_384;

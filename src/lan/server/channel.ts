@@ -26,6 +26,9 @@ export class Channel {
   unacknowledgedBytes = 0;
   /** Sweeps for which bytes have been outstanding with none acknowledged. */
   quietSweeps = 0;
+  #acknowledgedBytes = 0;
+  /** How much had been sent in all by each sweep that the reader has not caught up with. */
+  readonly #sentBySweep: number[] = [];
 
   constructor(wire: Wire, log: Log, onClose: () => void) {
     this.wire = wire;
@@ -36,6 +39,11 @@ export class Channel {
 
   get open(): boolean {
     return this.#state === 'open';
+  }
+
+  /** The age of the oldest byte that is not acknowledged. */
+  get sweepsBehind(): number {
+    return this.#sentBySweep.length;
   }
 
   /** Aborts once nothing more will be sent. */
@@ -53,7 +61,9 @@ export class Channel {
   acknowledge(bytes: number): void {
     if (bytes > this.unacknowledgedBytes) throw new ProtocolFault('it acknowledged more than was sent');
     this.unacknowledgedBytes -= bytes;
+    this.#acknowledgedBytes += bytes;
     if (bytes > 0) this.quietSweeps = 0;
+    while ((this.#sentBySweep[0] ?? Infinity) <= this.#acknowledgedBytes) this.#sentBySweep.shift();
   }
 
   /** Runs a call to the service. Its failure is logged, and leaves the reader without that one answer. */
@@ -68,8 +78,10 @@ export class Channel {
 
   sweep(): void {
     if (this.#state === 'parting' && ++this.#partingSweeps > sweeps.parting) this.close();
-    if (this.unacknowledgedBytes > 0 && ++this.quietSweeps > sweeps.stalled)
-      this.cutOff('it stopped reading');
+    if (this.unacknowledgedBytes === 0) return;
+    this.#sentBySweep.push(this.#acknowledgedBytes + this.unacknowledgedBytes);
+    if (++this.quietSweeps > sweeps.stalled) this.cutOff('it stopped reading');
+    if (this.sweepsBehind > sweeps.hopeless) this.cutOff('it reads too slowly');
   }
 
   /** Sends the denial in place of all that is queued. The reader then hangs up, or is hung up on. */

@@ -3,12 +3,21 @@ import { messageOf, systemCode } from '../../base/errors.ts';
 import type { Address } from '../../protocol/cache-list.ts';
 import type { Identity } from '../../protocol/identity.ts';
 import { Refusal } from '../../protocol/refusal.ts';
+import { Crowd } from '../lanes/crowd.ts';
 import { listenQuic } from '../lanes/quic-listen.ts';
 import { listenTls } from '../lanes/tls.ts';
-import type { Wire } from '../lanes/wire.ts';
+import type { OnWire } from '../lanes/wire.ts';
 
 /** For port 0: a free TCP port may be taken on UDP. */
 const maxTries = 20;
+
+export interface ListenOptions {
+  identity: Identity;
+  /** Port 0 picks a number that is free on both lanes. */
+  listen: Address;
+  /** On each lane, if fewer than the usual. */
+  maxConnections?: number;
+}
 
 export interface Lanes {
   address: Address;
@@ -16,26 +25,26 @@ export interface Lanes {
 }
 
 /** Opens both lanes on one port number. */
-export async function listenOnBothLanes(
-  identity: Identity,
-  listen: Address,
-  onWire: (wire: Wire) => void,
-): Promise<Lanes> {
+export async function listenOnBothLanes(options: ListenOptions, onWire: OnWire): Promise<Lanes> {
+  const { listen } = options;
   for (let tries = 1; ; tries += 1) {
     try {
-      return await listenOnce(identity, listen, onWire);
+      return await listenOnce(options, onWire);
     } catch (error) {
       if (listen.port !== 0 || !isBusy(error) || tries === maxTries) throw refusalFor(error, listen);
     }
   }
 }
 
-async function listenOnce(identity: Identity, listen: Address, onWire: (wire: Wire) => void): Promise<Lanes> {
+async function listenOnce(
+  { identity, listen, maxConnections }: ListenOptions,
+  onWire: OnWire,
+): Promise<Lanes> {
   const { address: host } = await lookup(listen.host, { order: 'ipv4first' });
-  const tls = await listenTls(identity, { host, port: listen.port }, onWire);
+  const tls = await listenTls(identity, { host, port: listen.port }, new Crowd(maxConnections), onWire);
   const address = { host, port: tls.port };
   try {
-    const quic = await listenQuic(identity, address, onWire);
+    const quic = await listenQuic(identity, address, new Crowd(maxConnections), onWire);
     return { address, stop: () => tls.stop().then(() => quic.stop()) };
   } catch (error) {
     await tls.stop();

@@ -1,4 +1,5 @@
 import * as bounds from './bounds.ts';
+import type { Channel } from './channel.ts';
 import type { Downloads } from './downloads.ts';
 import type { Session } from './session.ts';
 
@@ -18,6 +19,7 @@ interface Load {
 export class Scheduler {
   readonly #sessions: ReadonlySet<Session>;
   readonly #lastTurn = new WeakMap<Downloads, number>();
+  readonly #replies = new Map<Channel, () => void>();
   #turns = 0;
   #awake = false;
 
@@ -34,8 +36,25 @@ export class Scheduler {
       this.#startReads(load);
       this.#startFetches(load);
       if (load.inFlight >= bounds.maxInFlight) this.#cutOffMostStalled();
+      else this.#startReply();
     });
   };
+
+  /** For a reply that can be long, and whose size is not known until it has been read. */
+  readonly roomForReply = (channel: Channel): Promise<void> =>
+    new Promise((start) => {
+      this.#replies.set(channel, start);
+      this.wake();
+    });
+
+  #startReply(): void {
+    for (const [channel, start] of this.#replies) {
+      if (channel.open && channel.unacknowledgedBytes >= bounds.maxInFlightPerReader) continue;
+      this.#replies.delete(channel);
+      start();
+      return this.wake();
+    }
+  }
 
   #measure(): Load {
     const load: Load = { inFlight: 0, moving: 0, fetching: 0, reading: [], missing: [] };
@@ -44,7 +63,7 @@ export class Scheduler {
       const { downloads } = admitted;
       load.inFlight += downloads.inFlightBytes;
       load.fetching += downloads.fetchingBytes;
-      if (channel.quietSweeps > bounds.sweeps.lagging) continue;
+      if (channel.sweepsBehind > bounds.sweeps.lagging) continue;
       load.moving += downloads.inFlightBytes;
       if (downloads.unread.length > 0) load.reading.push(downloads);
       if (downloads.missed.length > 0 || downloads.fetchingBytes > 0) load.missing.push(downloads);
@@ -88,8 +107,11 @@ export class Scheduler {
   }
 
   #cutOffMostStalled(): void {
+    const { expendable, trickling } = bounds.sweeps;
     const [worst] = Array.from(this.#sessions, ({ channel }) => channel)
-      .filter((channel) => channel.open && channel.quietSweeps > bounds.sweeps.expendable)
+      .filter(
+        (channel) => channel.open && (channel.quietSweeps > expendable || channel.sweepsBehind > trickling),
+      )
       .sort((a, b) => b.unacknowledgedBytes - a.unacknowledgedBytes);
     worst?.cutOff('it stopped reading while memory was short');
   }

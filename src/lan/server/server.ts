@@ -1,25 +1,25 @@
+import { isDeepStrictEqual } from 'node:util';
 import { systemClock, type Clock } from '../../base/clock.ts';
 import type { Log } from '../../base/log.ts';
 import type { Address } from '../../protocol/cache-list.ts';
-import type { Identity, PeerId } from '../../protocol/identity.ts';
+import type { PeerId } from '../../protocol/identity.ts';
 import { dialableAddresses, type MdnsChoice } from '../discovery/interfaces.ts';
 import { publishCache, type MdnsStatus } from '../discovery/publish.ts';
 import type { Lane } from '../lanes/wire.ts';
-import { sweepEveryMs } from './bounds.ts';
+import { sweepEveryMs, sweeps } from './bounds.ts';
 import { Channel } from './channel.ts';
-import { listenOnBothLanes } from './listen.ts';
+import { listenOnBothLanes, type ListenOptions } from './listen.ts';
 import { Scheduler } from './scheduler.ts';
 import type { Admit } from './service.ts';
 import { Session } from './session.ts';
 
-export interface LanServerOptions {
-  identity: Identity;
-  /** Port 0 picks a number that is free on both lanes. */
-  listen: Address;
+export interface LanServerOptions extends ListenOptions {
   mdns: MdnsChoice;
   admit: Admit;
   log: Log;
   clock?: Clock;
+  /** What `addresses` gives has changed. */
+  onMoved?: () => void;
 }
 
 /** One connection whose grant was accepted. */
@@ -46,23 +46,33 @@ export interface LanServer {
 export async function startLanServer(options: LanServerOptions): Promise<LanServer> {
   const { identity, mdns, admit, log, clock = systemClock } = options;
   const sessions = new Set<Session>();
-  const { wake } = new Scheduler(sessions);
-  const context = { admit, wake, keeping: { bytes: 0 } };
+  const { wake, roomForReply } = new Scheduler(sessions);
+  const context = { admit, wake, roomForReply, keeping: { bytes: 0 } };
   const stopping = new AbortController();
 
-  const lanes = await listenOnBothLanes(identity, options.listen, (wire) => {
+  const lanes = await listenOnBothLanes(options, (wire, reserve) => {
     if (stopping.signal.aborted) return wire.close();
     const channel = new Channel(wire, log, () => {
       sessions.delete(session);
       wake();
     });
-    const session = new Session(channel, context);
+    const session = new Session(channel, context, reserve);
     sessions.add(session);
   });
   const publisher = publishCache({ peerId: identity.peerId, listen: lanes.address, mdns, clock, log });
 
+  const addresses = (): Address[] => dialableAddresses(lanes.address);
+  let lastAddresses = addresses();
+
+  function noticeMove(): void {
+    const before = lastAddresses;
+    lastAddresses = addresses();
+    if (!isDeepStrictEqual(before, lastAddresses)) options.onMoved?.();
+  }
+
   async function sweepUntilStopped(): Promise<void> {
-    while (!stopping.signal.aborted) {
+    for (let count = 1; !stopping.signal.aborted; count += 1) {
+      if (count % sweeps.betweenAddressChecks === 0) noticeMove();
       for (const session of sessions) session.sweep();
       wake();
       await clock.sleep(sweepEveryMs, stopping.signal);
@@ -74,7 +84,7 @@ export async function startLanServer(options: LanServerOptions): Promise<LanServ
   const running = sweepUntilStopped();
   return {
     port: lanes.address.port,
-    addresses: () => dialableAddresses(lanes.address),
+    addresses,
     rejudge: () => sessions.forEach((session) => session.rejudge()),
     peers: () => Array.from(sessions).flatMap(describe),
     mdnsStatus: () => publisher.status(),

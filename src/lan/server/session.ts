@@ -8,7 +8,7 @@ import {
   ProtocolFault,
 } from '../../protocol/frames.ts';
 import type { Denial, FrameLimits } from '../../protocol/frames.ts';
-import { maxInFlightPerReader, sweeps } from './bounds.ts';
+import { maxPingsPerSweep, sweeps } from './bounds.ts';
 import type { Channel } from './channel.ts';
 import { Downloads } from './downloads.ts';
 import type { Admission, Admit } from './service.ts';
@@ -19,6 +19,7 @@ export interface SessionContext {
   keeping: KeepingBudget;
   /** There may be work that can start. */
   wake: () => void;
+  roomForReply: (channel: Channel) => Promise<void>;
 }
 
 interface Admitted {
@@ -42,15 +43,18 @@ function otherVersion(theirs: number): Denial {
 export class Session implements FrameSink {
   readonly channel: Channel;
   readonly #context: SessionContext;
+  readonly #onAdmitted: () => void;
   limits = limitsBeforeGrant;
   admitted: Admitted | undefined;
   rttMs: number | undefined;
   #age = 0;
+  #pingsThisSweep = 0;
   #pingedAt: number | undefined;
   #openQuestions = 0;
   #lastQuestion = Promise.resolve();
 
-  constructor(channel: Channel, context: SessionContext) {
+  constructor(channel: Channel, context: SessionContext, onAdmitted: () => void) {
+    this.#onAdmitted = onAdmitted;
     this.channel = channel;
     this.#context = context;
     const parser = new FrameParser(this);
@@ -81,6 +85,7 @@ export class Session implements FrameSink {
       case frameTypes.wantHeld:
         return downloads.add(tag, decodeWants(payload), type === frameTypes.wantHeld);
       case frameTypes.ping:
+        if (++this.#pingsThisSweep > maxPingsPerSweep) throw new ProtocolFault('it floods pings');
         return this.channel.send(frameTypes.pong, tag);
       case frameTypes.pong:
         return this.#onPong();
@@ -100,6 +105,7 @@ export class Session implements FrameSink {
 
   sweep(): void {
     this.#age += 1;
+    this.#pingsThisSweep = 0;
     this.channel.sweep();
     this.rejudge();
     if (!this.admitted && this.#age > sweeps.greeting) this.channel.cutOff('it showed no grant');
@@ -121,6 +127,7 @@ export class Session implements FrameSink {
       uploads: new Uploads(channel, admission, this.#context.keeping),
     };
     this.limits = limitsFromReader;
+    this.#onAdmitted();
     channel.send(frameTypes.welcome, lanProtocolVersion);
     this.#ping();
   }
@@ -147,8 +154,8 @@ export class Session implements FrameSink {
   }
 
   async #listingPage(admission: Admission, cursor: Buffer): Promise<Buffer | undefined> {
-    // Pages do not wait for the scheduler, so this is all that stops them from piling up unread.
-    if (this.channel.unacknowledgedBytes > 4 * maxInFlightPerReader) return undefined;
+    await this.#context.roomForReply(this.channel);
+    if (!this.channel.open) return undefined;
     const page = await admission.listingPage(cursor.length > 0 ? cursor.toString() : null);
     return page === undefined ? undefined : Buffer.from(page);
   }

@@ -44,23 +44,24 @@ export class Downloader {
   /** Resolves with the wants that nobody in reach could give. The wants must be of distinct blocks. */
   async fetch<W extends Want>(wants: W[], onBlock: OnBlock<W>): Promise<W[]> {
     if (wants.length === 0) return [];
-    const lost: W[] = [];
-    const fromHub = (some: W[]): Promise<void> =>
-      inParallel(
+    const fromHub = async (some: W[]): Promise<W[]> => {
+      const lost: W[] = [];
+      await inParallel(
         inRuns(some, (want) => want.maxBytes, perRequest),
         requestsAtOnce,
         async (run) => {
           lost.push(...(await this.#fromHub(run, onBlock)));
         },
       );
+      return lost;
+    };
     const fromCache: OnBlock<W> = (want, bytes) => {
       this.#bytesFromCache += bytes.length;
       return onBlock(want, bytes);
     };
     const office = await this.#line.office();
     const options = { signal: this.#line.signal, fromHub: this.#line.outage ? undefined : fromHub };
-    await fromHub(office ? await office.fetch(wants, fromCache, options) : wants);
-    return lost;
+    return fromHub(office ? await office.fetch(wants, fromCache, options) : wants);
   }
 
   /** One request, taken up again where it was cut. Gives the wants that are left. */

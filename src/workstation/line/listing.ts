@@ -6,22 +6,24 @@ import { verify } from '../../protocol/signed.ts';
 import type { Listing } from '../folder/absorb.ts';
 import type { Line } from './line.ts';
 
+/** `later` gives the page that follows a complete listing, if its source has kept one. */
 async function collect(
   start: string | null,
   pageAfter: (cursor: string | null) => Promise<ChangesPage>,
+  later?: (cursor: string) => Promise<ChangesPage | undefined>,
 ): Promise<Listing> {
   const entries = new Map<string, Entry>();
   let full = start === null;
-  for (let cursor = start; ;) {
-    const page = await pageAfter(cursor);
+  for (let page = await pageAfter(start); ;) {
     if (page.reset) {
       entries.clear();
       full = true;
     }
     for (const entry of page.entries) entries.set(entry.path, entry);
-    cursor = page.next;
-    if (!page.more)
-      return { full, entries, cursor, epoch: page.epoch, sequence: page.sequence, asOf: page.asOf };
+    const { next: cursor, epoch, sequence, asOf } = page;
+    const following = page.more ? await pageAfter(cursor) : await later?.(cursor);
+    if (!following) return { full, entries, cursor, epoch, sequence, asOf };
+    page = following;
   }
 }
 
@@ -46,15 +48,24 @@ export async function listFromCaches(line: Line): Promise<Listing | undefined> {
   let newest: Listing | undefined;
   for (const cache of (await line.office())?.listings() ?? []) {
     const seen = new Set<string | null>();
-    const listing = await collect(null, async (after) => {
+    const open = async (after: string | null, signed = ''): Promise<ChangesPage> => {
       line.signal?.throwIfAborted();
-      const page = await verify(signedChangesPage, (await cache.page(after)) ?? '', line.account.hubKey);
+      const page = await verify(signedChangesPage, signed, line.account.hubKey);
       if (page.projectId !== line.project.id || page.after !== after || seen.has(after)) {
         throw new Refusal('signature_invalid', `The cache ${cache.name} gave a page of another listing.`);
       }
       seen.add(after);
       return page;
-    }).catch(() => line.signal?.throwIfAborted());
+    };
+    // A cache keeps a snapshot, and then the changes of each later commit.
+    const listing = await collect(
+      null,
+      async (after) => open(after, await cache.page(after)),
+      async (after) => {
+        const signed = seen.has(after) ? undefined : await cache.page(after);
+        return signed === undefined ? undefined : open(after, signed);
+      },
+    ).catch(() => line.signal?.throwIfAborted());
     if (listing && (!newest || listing.asOf > newest.asOf)) newest = listing;
   }
   return newest;

@@ -1,0 +1,193 @@
+import { createSocket } from 'node:dgram';
+import { once } from 'node:events';
+import { createServer as createWebServer } from 'node:http';
+import { connect, createServer, type AddressInfo } from 'node:net';
+import { pino } from 'pino';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { systemClock } from '../../src/base/clock.ts';
+import { publishCache } from '../../src/lan/discovery/publish.ts';
+import { Dialler } from '../../src/lan/reader/dialler.ts';
+import { createIdentity } from '../../src/protocol/identity.ts';
+import { ManualClock } from '../support/manual-clock.ts';
+import { kib, lanes, makeBlocks, openOffice, pull, startServer, type TestServer } from './rig.ts';
+
+const blocks = makeBlocks(4, kib);
+const loopback = ['127.0.0.1'];
+const at = (server: TestServer, ...addresses: TestServer['address'][]) => ({
+  listed: { ...server.listed, addresses },
+});
+
+/** A search whose time moves only when the test says so. It resolves once the search has begun. */
+async function startSearch(...[caches, options]: Parameters<typeof openOffice>) {
+  const clock = new ManualClock();
+  const dial = vi.spyOn(Dialler.prototype, 'dial');
+  onTestFinished(() => dial.mockRestore());
+  const metStranger = () =>
+    expect.poll(() => dial.mock.settledResults.map(({ value }) => value)).toContain('stranger');
+  const search = {
+    clock,
+    dial,
+    metStranger,
+    ended: false,
+    office: openOffice(caches, { ...options, clock }),
+  };
+  void search.office.then(() => (search.ended = true));
+  await expect.poll(() => clock.sleepers).toBeGreaterThan(0);
+  return search;
+}
+
+/** An address whose TCP goes on to the server, and whose UDP is swallowed. */
+async function withUdpBlocked({ address }: TestServer) {
+  const tcp = createServer((near) => {
+    const far = connect(address).on('error', () => near.destroy());
+    near
+      .on('error', () => far.destroy())
+      .pipe(far)
+      .pipe(near);
+  });
+  await once(tcp.listen(0, address.host), 'listening');
+  const blocked = { host: address.host, port: (tcp.address() as AddressInfo).port, datagrams: 0 };
+  const udp = createSocket('udp4', () => (blocked.datagrams += 1)).bind(blocked.port, address.host);
+  for (const socket of [tcp, udp]) onTestFinished(() => void socket.close());
+  return blocked;
+}
+
+describe.each(lanes)('over %s', (lane) => {
+  test('an impostor on mDNS is dialled and never sent a grant, and the real cache is still found', async () => {
+    const identity = createIdentity();
+    const impostor = await startServer({ held: blocks });
+    const listen = impostor.address;
+    const claim = publishCache({
+      peerId: identity.peerId,
+      listen,
+      mdns: loopback,
+      clock: systemClock,
+      log: pino(),
+    });
+    onTestFinished(() => claim.stop());
+    const listed = { ...impostor.listed, peerId: identity.peerId, addresses: [] };
+
+    const search = await startSearch([{ listed }], { lane, mdns: loopback });
+    await search.clock.advance(25);
+    await search.metStranger();
+    const real = await startServer({ identity, held: blocks, mdns: loopback });
+    expect(await pull(await search.office, blocks)).toEqual({ got: 4, left: 0 });
+    expect([impostor.grantsSeen, real.grantsSeen]).toEqual([0, 1]);
+  });
+
+  test("another machine at the cache's address is sent no grant, and is not waited for", async () => {
+    const [away, other] = [await startServer(), await startServer()];
+    const search = await startSearch([at(away, other.address)], { lane });
+    await search.metStranger();
+    await search.clock.advance(380);
+    const { bypass } = await search.office;
+    expect(bypass).toEqual({
+      reason: 'none_reachable',
+      detail: expect.stringContaining('something else is at'),
+    });
+    expect(other.grantsSeen).toBe(0);
+  });
+
+  test('addresses that do not answer take no time from one that does', async () => {
+    const server = await startServer({ held: blocks });
+    const unusable = Array.from({ length: 31 }, (_, index) => ({
+      ...server.address,
+      host: `127.0.0.${index + 2}`,
+    }));
+    const office = await openOffice([at(server, ...unusable, server.address)], { lane });
+    expect(await pull(office, blocks)).toEqual({ got: 4, left: 0 });
+  });
+});
+
+test("a web server at the cache's address is not waited for", async () => {
+  const web = createWebServer().listen(0, '127.0.0.1');
+  onTestFinished(() => void web.close());
+  await once(web, 'listening');
+  const address = { host: '127.0.0.1', port: (web.address() as AddressInfo).port };
+  const search = await startSearch([at(await startServer(), address)]);
+  await search.clock.advance(380);
+  expect((await search.office).bypass?.reason).toBe('none_reachable');
+});
+
+test('with no sign of a cache, the search ends after 380 ms', async () => {
+  const gone = await startServer();
+  await gone.lan.stop();
+  const search = await startSearch([at(gone, { ...gone.address, host: '127.0.0.2' })], { lane: 'auto' });
+  await search.clock.advance(379);
+  expect(search.ended).toBe(false);
+  await search.clock.advance(1);
+  expect((await search.office).bypass).toEqual({
+    reason: 'none_reachable',
+    detail: `attic did not answer at 127.0.0.2 port ${gone.address.port}.`,
+  });
+});
+
+test('auto starts on QUIC', async () => {
+  const server = await startServer({ held: blocks });
+  await pull(await openOffice([server], { lane: 'auto' }), blocks);
+  expect(server.lan.peers()).toMatchObject([{ lane: 'quic', bytesServed: 4 * kib }]);
+});
+
+test('auto moves to TLS after 250 ms where UDP is blocked', async () => {
+  const server = await startServer({ held: blocks });
+  const blocked = await withUdpBlocked(server);
+  const search = await startSearch([at(server, blocked)], { lane: 'auto' });
+  await search.clock.advance(249);
+  await expect.poll(() => blocked.datagrams).toBeGreaterThan(0);
+  expect(search.dial.mock.calls.map(([lane]) => lane)).toEqual(['quic']);
+  await search.clock.advance(1);
+  await pull(await search.office, blocks);
+  expect(server.lan.peers()).toMatchObject([{ lane: 'tls', bytesServed: 4 * kib }]);
+});
+
+describe('with several caches', () => {
+  const many = makeBlocks(600, 50);
+  const startCaches = (...each: Parameters<typeof startServer>[0][]) => Promise.all(each.map(startServer));
+
+  test('readers agree on the cache for each block, in shares that follow capacity', async () => {
+    const caches = await startCaches(
+      ...[1e9, 1e9, 4e9].map((capacityBytes) => ({ atHub: many, listed: { capacityBytes } })),
+    );
+    await pull(await openOffice(caches), many);
+    const first = caches.map(({ fetched }) => fetched.splice(0).sort());
+    await pull(await openOffice(caches.toReversed()), many);
+    expect(caches.map(({ fetched }) => fetched.sort())).toEqual(first);
+    expect(first.flat()).toHaveLength(600);
+    expect(Math.min(first[0]!.length, first[1]!.length)).toBeGreaterThan(40);
+    expect(first[2]!.length).toBeGreaterThan(320);
+  });
+
+  test('a cache that leaves moves only its own blocks', async () => {
+    const caches = await startCaches({ atHub: many }, { atHub: many }, { atHub: many });
+    const office = await openOffice(caches);
+    await pull(office, many);
+    const before = caches.map(({ fetched }) => fetched.splice(0));
+    await caches[2]!.lan.stop();
+    await pull(await openOffice(caches.slice(0, 2)), many);
+    for (const index of [0, 1])
+      expect(caches[index]!.fetched).toEqual(expect.arrayContaining(before[index]!));
+  });
+
+  test("a pin's holder is asked first, and what the hub could not give it is not fetched again", async () => {
+    const [plain, holder] = await startCaches(
+      { held: many, atHub: blocks },
+      { held: many.slice(10), listed: { pinned: true } },
+    );
+    expect(await pull(await openOffice([plain!, holder!]), [...many, ...blocks])).toEqual({
+      got: 600,
+      left: 4,
+    });
+    expect(plain).toMatchObject({ bytesServed: 10 * 50, fetched: [] });
+  });
+
+  test("only one site's caches are used, until the hub is away", async () => {
+    const caches = await startCaches(
+      { held: many.slice(0, 300) },
+      { held: many.slice(300), listed: { site: 'annex' } },
+    );
+    expect(await pull(await openOffice(caches), many)).toEqual({ got: 300, left: 300 });
+    for (const { fetched } of caches) fetched.length = 0;
+    expect(await pull(await openOffice(caches, { hubAway: true }), many)).toEqual({ got: 600, left: 0 });
+    expect(caches.flatMap(({ fetched }) => fetched)).toEqual([]);
+  });
+});
