@@ -1,1 +1,93 @@
-export function define(): void {}
+import { realpathSync } from 'node:fs';
+import { text } from 'node:stream/consumers';
+import type { Command } from 'commander';
+import { messageOf } from '../base/errors.ts';
+import { formatBytes } from '../base/format.ts';
+import { listLfsObjects, oidSchema, removeLfsObject } from '../protocol/api/lfs.ts';
+import type { Installed } from '../workstation/lfs/install.ts';
+import { inProject, projectCommand, readPages } from './in-project.ts';
+import { parsedBy } from './option-values.ts';
+import { confirm, note, printResult, table } from './output.ts';
+
+export function define(lfs: Command): void {
+  lfs
+    .command('install')
+    .description('Set this git repository up to keep its large files in a project')
+    .option('-p, --project <name>', 'the project; not needed once .lfsconfig names it')
+    .option('--global', 'use the cache and your sign-in in all your repositories, new clones too')
+    .action(async (options: { project?: string; global?: boolean }, command: Command) => {
+      const { applyProxyAndCa } = await import('../workstation/account/home.ts');
+      const { installLfs } = await import('../workstation/lfs/install.ts');
+      applyProxyAndCa();
+      printResult(
+        command,
+        await installLfs({ ...options, script: realpathSync(process.argv[1]!) }),
+        describeInstall,
+      );
+    });
+
+  projectCommand(lfs, 'list', "List a project's LFS objects").action(
+    async (_options: object, command: Command) => {
+      const { hub, params } = await inProject(command);
+      printResult(
+        command,
+        await readPages((after) => hub.call(listLfsObjects, { params, query: { after } })),
+        (objects) =>
+          table(
+            objects,
+            {
+              OID: (object) => object.oid,
+              SIZE: (object) => formatBytes(object.size),
+              'PUSHED BY': (object) => object.pushedBy,
+              PUSHED: (object) => object.pushedAt,
+            },
+            'No LFS objects.',
+          ),
+      );
+    },
+  );
+
+  projectCommand(lfs, 'remove', 'Destroy an LFS object, as an owner or admin')
+    .argument('<oid>', 'as git lfs ls-files --long shows it', parsedBy(oidSchema))
+    .action(async (oid: string, _options: object, command: Command) => {
+      await confirm(command, `Destroy the LFS object ${oid}`);
+      const { hub, params } = await inProject(command);
+      printResult(command, await hub.call(removeLfsObject, { params: { ...params, oid } }), ({ changed }) =>
+        changed ? 'Removed.' : 'The project has no such object.',
+      );
+    });
+
+  lfs
+    .command('agent', { hidden: true })
+    .description('The custom transfer agent, which git-lfs runs')
+    .requiredOption('--hub <url>')
+    .action(async ({ hub }: { hub: string }) => {
+      const { runAgent } = await import('../workstation/lfs/agent.ts');
+      await runAgent(hub, process.stdin, process.stdout);
+    });
+
+  lfs
+    .command('credential', { hidden: true })
+    .description('The credential helper, which git runs')
+    .requiredOption('--hub <url>')
+    .action(async ({ hub }: { hub: string }) => {
+      const request = await text(process.stdin);
+      const { answerGit } = await import('../workstation/lfs/sign-in.ts');
+      const answer = await answerGit(hub, request).catch((error: unknown) => {
+        note(`office-cache: ${messageOf(error)}`);
+        return 'quit=true\n';
+      });
+      process.stdout.write(answer);
+    });
+}
+
+function describeInstall({ hub, project, lfsconfigChanged }: Installed): string[] {
+  if (project === null)
+    return [`Git LFS now reaches ${hub} with your sign-in, and through the office cache.`];
+  return [
+    `This repository keeps its LFS objects in ${project}, and reads them through the office cache.`,
+    lfsconfigChanged
+      ? 'Commit .lfsconfig, so that clones find them. If it has LFS objects already, send them with: git lfs push --all origin'
+      : 'To fetch the files that are not checked out yet, run: git lfs pull',
+  ];
+}

@@ -16,8 +16,27 @@ const useGrainMs = 10 * minuteMs;
 type Credential = Tables['credentials'];
 
 /** The actor behind a token. It reads the database each time, so a revocation takes effect at once. */
-export async function authenticate(hub: Hub, token: string, deviceProof?: string): Promise<Actor> {
-  const row = await findCredential(hub.db, token);
+export function authenticate(hub: Hub, token: string, deviceProof?: string): Promise<Actor> {
+  const device = deviceProof === undefined ? undefined : { token, proof: deviceProof };
+  return admitCredential(hub, { column: 'secret_hash', value: hashSecret(token) }, device);
+}
+
+/** The actor behind a credential that the hub's own signature vouches for, if it is still in force. */
+export function actorOfCredential(hub: Hub, id: string): Promise<Actor> {
+  return admitCredential(hub, { column: 'credentials.id', value: id });
+}
+
+interface CredentialKey {
+  column: 'secret_hash' | 'credentials.id';
+  value: string;
+}
+
+async function admitCredential(
+  hub: Hub,
+  key: CredentialKey,
+  device?: { token: string; proof: string },
+): Promise<Actor> {
+  const row = await findCredential(hub.db, key);
   if (!row) {
     throw new Refusal(
       'credential_invalid',
@@ -45,15 +64,15 @@ export async function authenticate(hub: Hub, token: string, deviceProof?: string
           keyScope: { projectId: row.project_id, access: row.access },
         }
       : { ...credential, userId: row.user_id, name: row.user_name, email: row.email, role: row.role };
-  if (deviceProof !== undefined) {
-    actor.device = await provenDevice(row, token, deviceProof);
+  if (device) {
+    actor.device = await provenDevice(row, device.token, device.proof);
     await admitDevice(hub.db, actor, actor.device, now).catch(unlessDiskFull);
   }
   await recordUse(hub.db, row, now).catch(unlessDiskFull);
   return actor;
 }
 
-function findCredential(db: Db, token: string) {
+function findCredential(db: Db, { column, value }: CredentialKey) {
   return db
     .selectFrom('credentials')
     .innerJoin('users', 'users.id', 'credentials.user_id')
@@ -66,7 +85,7 @@ function findCredential(db: Db, token: string) {
       'users.removed_at',
       'orgs.name as org_name',
     ])
-    .where('secret_hash', '=', hashSecret(token))
+    .where(column, '=', value)
     .executeTakeFirst();
 }
 

@@ -19,6 +19,7 @@ const projectTables = {
   versions: 'path',
   folders: 'path',
   commits: 'sequence',
+  lfs_objects: 'oid',
   blocks: 'id',
   packs: 'name',
   cleanups: 'project_id',

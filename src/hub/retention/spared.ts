@@ -4,6 +4,7 @@ import type { Hub } from '../core/hub.ts';
 import type { Db, Tables } from '../db/database.ts';
 import { rowsPerStatement } from '../files/state.ts';
 import { versionsInOrder, type VersionRow } from '../files/versions.ts';
+import { allObjects } from '../lfs/stored.ts';
 import { firstCommitAtStake } from '../quarantine/standing.ts';
 import { readWindows } from './settings.ts';
 
@@ -43,6 +44,13 @@ export async function* contentsInUse(hub: Hub, project: Tables['projects']): Asy
         : { content: { root, size, depth }, label: `${path}, version ${version}`, aged };
     });
   }
+  // Any git commit may name any of these, so they never age.
+  for await (const objects of allObjects(hub.db, project.id))
+    yield objects.map(({ oid, root, size, depth }) => ({
+      content: { root, size, depth },
+      label: `LFS object ${oid}`,
+      aged: false,
+    }));
 }
 
 /**

@@ -1,0 +1,187 @@
+import { execFile } from 'node:child_process';
+import { hash } from 'node:crypto';
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import type { Socket } from 'node:net';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import { expect, test } from 'vitest';
+import { systemClock } from '../../src/base/clock.ts';
+import { applyQuarantine } from '../../src/protocol/api/quarantine.ts';
+import { startTestCache } from '../support/cache.ts';
+import { runCli } from '../support/cli.ts';
+import { writeTree } from '../support/desk.ts';
+import { addProject } from '../support/files.ts';
+import { startTestHub } from '../support/hub.ts';
+import { scratchFolder, seededBytes } from '../support/scratch.ts';
+
+const mebibyte = 1024 * 1024;
+const assets = {
+  'scene.bin': seededBytes('scene', 12 * mebibyte),
+  "art/ana's état.bin": seededBytes('art', 3 * mebibyte),
+  'zeros.bin': Buffer.alloc(3 * mebibyte),
+  'tiny.bin': Buffer.from('tiny'),
+};
+const totalBytes = 15 * mebibyte;
+
+/** A hub, a git remote that is a plain folder, and a repository set up by `lfs install` with `assets` committed. */
+async function startStudio() {
+  const hub = await startTestHub({ clock: systemClock });
+  await addProject(hub.owner.client);
+  const sockets = new Set<Socket>();
+  hub.server.on('connection', (socket) => sockets.add(socket));
+  const total = (field: string) => [...sockets].reduce((bytes, socket) => bytes + socket[field], 0);
+
+  /** Someone's machine, with a git configuration of its own, that can prompt for nothing. */
+  function machine(settings: Record<string, string> = {}) {
+    const home = scratchFolder();
+    const repo = join(home, "my 'repo'");
+    writeFileSync(
+      join(home, '.gitconfig'),
+      '[user]\nname = T\nemail = t@example.com\n[init]\ndefaultBranch = main\n[lfs]\nconcurrenttransfers = 2\n',
+    );
+    const env = {
+      PATH: process.env.PATH,
+      HOME: home,
+      SERVICE_HOME: join(home, 'oc'),
+      SERVICE_MDNS: 'off',
+      GIT_CONFIG_NOSYSTEM: '1',
+      GIT_TERMINAL_PROMPT: '0',
+      ...settings,
+    };
+    const cwd = () => (existsSync(repo) ? repo : home);
+    const git = async (...args: string[]) =>
+      (await promisify(execFile)('git', args, { cwd: cwd(), env })).stdout;
+    return {
+      home,
+      repo,
+      env,
+      git,
+      cli: (...args: string[]) => runCli(args, { cwd: cwd(), env }),
+      async commit(files: Record<string, Buffer | string>) {
+        writeTree(repo, files);
+        await git('add', '--all');
+        await git('commit', '--message', 'Work');
+      },
+      expectFiles(files: Record<string, Buffer>) {
+        for (const [path, bytes] of Object.entries(files))
+          expect(hash('sha256', readFileSync(join(repo, path))), path).toBe(hash('sha256', bytes));
+      },
+    };
+  }
+  const signedIn = ({ token }) => machine({ SERVICE_HUB_URL: hub.url, SERVICE_TOKEN: token });
+
+  const remote = scratchFolder();
+  const ana = signedIn(hub.owner);
+  await ana.git('init', '--bare', remote);
+  await ana.git('clone', remote, ana.repo);
+  expect((await ana.cli('lfs', 'install', '--project', 'film', '--json')).json).toMatchObject({
+    project: 'film',
+    lfsconfigChanged: true,
+  });
+  await ana.git('lfs', 'track', '*.bin');
+  await ana.commit(assets);
+
+  /** The bytes that crossed the hub's line during `work`. */
+  async function traffic(work: () => Promise<unknown>) {
+    const before = { sent: total('bytesWritten'), received: total('bytesRead') };
+    await work();
+    return { sent: total('bytesWritten') - before.sent, received: total('bytesRead') - before.received };
+  }
+  return { hub, remote, ana, machine, signedIn, traffic };
+}
+
+test('objects cross the line once, an edit sends few blocks, and a clone works with the cache stopped', async () => {
+  const { hub, remote, ana, signedIn, traffic } = await startStudio();
+  expect((await traffic(() => ana.git('push', 'origin', 'main'))).received).toBeGreaterThan(totalBytes);
+  expect(existsSync(join(remote, 'lfs', 'objects'))).toBe(false);
+  expect((await ana.cli('lfs', 'list', '--json')).json).toHaveLength(4);
+  const cache = await startTestCache(hub);
+
+  const first = signedIn(hub.owner);
+  await first.git('clone', remote, first.repo);
+  expect((await first.cli('lfs', 'install', '--json')).json).toMatchObject({
+    project: 'film',
+    lfsconfigChanged: false,
+  });
+  expect((await traffic(() => first.git('lfs', 'pull'))).sent).toBeGreaterThan(totalBytes);
+  first.expectFiles(assets);
+
+  const second = signedIn(await hub.addUser('admin'));
+  await second.cli('lfs', 'install', '--global');
+  expect((await traffic(() => second.git('clone', `file://${remote}`, second.repo))).sent).toBeLessThan(
+    0.02 * totalBytes,
+  );
+  second.expectFiles(assets);
+  expect(await second.git('status', '--porcelain')).toBe('');
+
+  const edited = { 'scene.bin': Buffer.concat([Buffer.from('new header'), assets['scene.bin']]) };
+  await second.commit(edited);
+  expect((await traffic(() => second.git('push'))).received).toBeLessThan(2 * mebibyte);
+  expect(existsSync(join(remote, 'lfs', 'objects'))).toBe(false);
+  expect((await traffic(() => first.git('pull'))).sent).toBeLessThan(0.01 * totalBytes);
+  first.expectFiles(edited);
+
+  await cache.stop();
+  const atHome = signedIn(hub.owner);
+  await atHome.cli('lfs', 'install', '--global');
+  expect((await traffic(() => atHome.git('clone', remote, atHome.repo))).sent).toBeGreaterThan(totalBytes);
+  atHome.expectFiles({ ...assets, ...edited });
+});
+
+test('a colleague with git-lfs alone clones, pushes and locks, and a lock or a quarantine stops a push', async () => {
+  const { hub, remote, ana, machine } = await startStudio();
+  await ana.git('config', '--global', 'credential.helper', 'store');
+  await ana.git('push', 'origin', 'main');
+  expect(existsSync(join(ana.home, '.git-credentials'))).toBe(false);
+
+  const ben = machine();
+  const { token } = await hub.addUser('admin', 'ben');
+  writeFileSync(join(ben.home, '.git-credentials'), `${hub.url.replace('//', `//ben:${token}@`)}\n`);
+  await ben.git('config', '--global', 'credential.helper', 'store');
+  await ben.git('lfs', 'install');
+  await ben.git('clone', remote, ben.repo);
+  ben.expectFiles(assets);
+  const his = { 'his.bin': seededBytes('ben', 2 * mebibyte) };
+  await ben.commit(his);
+  await ben.git('push');
+  await ana.git('pull', 'origin', 'main');
+  ana.expectFiles(his);
+
+  await ben.git('lfs', 'lock', 'tiny.bin');
+  expect(await ana.git('lfs', 'locks')).toMatch(/tiny\.bin\s+ben/);
+  await expect(ana.git('lfs', 'lock', 'tiny.bin')).rejects.toThrow('already locked by ben');
+  await ana.commit({ 'tiny.bin': 'changed' });
+  await expect(ana.git('push', 'origin', 'main')).rejects.toThrow('Cannot update locked files');
+  await ben.git('lfs', 'unlock', 'tiny.bin');
+  expect(await ana.git('lfs', 'locks')).toBe('');
+
+  await hub.owner.client.call(applyQuarantine, { body: { user: hub.owner.userId } });
+  await expect(ana.git('push', 'origin', 'main')).rejects.toThrow('quarantined your writes');
+});
+
+test('install and the helpers explain what is missing, and give the token to its own hub only', async () => {
+  const { hub, ana, signedIn } = await startStudio();
+  const before = readFileSync(join(ana.repo, '.git', 'config'), 'utf8');
+  await ana.cli('lfs', 'install');
+  expect(readFileSync(join(ana.repo, '.git', 'config'), 'utf8')).toBe(before);
+  expect(before).not.toContain(hub.owner.token);
+  expect(await ana.cli('lfs', 'install', '-p', 'flim', '--json')).toMatchObject({
+    exitCode: 2,
+    json: { code: 'project_not_found' },
+  });
+  expect(await signedIn(hub.owner).cli('lfs', 'install', '-p', 'film', '--json')).toMatchObject({
+    exitCode: 2,
+    json: { code: 'usage_error' },
+  });
+
+  const input = 'protocol=https\nhost=git.example.com\n';
+  expect((await runCli(['lfs', 'credential', '--hub', hub.url], { env: ana.env, input })).stdout).toBe('');
+
+  const { oid } = JSON.parse(await ana.git('lfs', 'ls-files', '--json', '--include', 'tiny.bin')).files[0];
+  const stored = join(ana.repo, '.git/lfs/objects', oid.slice(0, 2), oid.slice(2, 4), oid);
+  writeFileSync(stored, 'rott');
+  delete ana.env['SERVICE_HUB_URL'];
+  await expect(ana.git('push', 'origin', 'main')).rejects.toThrow('checksum_mismatch');
+  delete ana.env['SERVICE_TOKEN'];
+  await expect(ana.git('push', 'origin', 'main')).rejects.toThrow('Sign in with office-cache login');
+});
