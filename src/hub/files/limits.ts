@@ -17,7 +17,8 @@ export interface Amount {
 const warnAtShare = 0.5;
 /** Lower, so that a project which hovers at half is not reported again and again. */
 const warnAgainBelowShare = 0.4;
-const waysToFreeRoom = 'Purge its trash, shorten the retention window, or keep named commits only.';
+const waysToFreeRoom =
+  'Delete files and purge the trash, or keep named commits only and shorten the retention window.';
 
 export function versionLimit(hub: Hub): number {
   return hub.settings.projectEntryLimit ?? 10_000_000;

@@ -63,6 +63,8 @@ async function prepare(bench: Bench, entries: number) {
   const office = new Office(bench);
   await office.startHub();
   const hub = new HubClient({ url: office.hubUrl, token: office.token, org: 'demo' });
+  // The rounds overwrite enough files to be taken for ransomware. They are still counted.
+  await office.admin('org', 'set', 'alert-bar', '1000000');
   const { id } = await addProject(hub, params.project);
   seed(`${office.hubData}/hub.db`, id, entries);
   const start = await hub.call(listChanges, { params });

@@ -3,6 +3,7 @@ import { operatorOf } from '../../../src/hub/accounts/operator.ts';
 import { storageQuota } from '../../../src/hub/files/quota.ts';
 import { writeSetting } from '../../../src/hub/org/settings.ts';
 import * as history from '../../../src/protocol/api/history.ts';
+import { takeLock } from '../../../src/protocol/api/locks.ts';
 import { getInbox } from '../../../src/protocol/api/notifications.ts';
 import { updateProject } from '../../../src/protocol/api/projects.ts';
 import { getMetadata } from '../../../src/protocol/api/retention.ts';
@@ -61,6 +62,7 @@ test('at the limit what adds is refused whole, and everything else goes on', asy
   );
 
   await put({ b: null, renamed: 'b' });
+  await call(takeLock, { body: { path: 'c' } });
   await put({ c: null });
   await call(history.restoreTrash, { body: { path: 'c' } });
   await call(history.restoreVersion, { body: { path: 'a', version: 1 } });

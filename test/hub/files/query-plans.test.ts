@@ -5,7 +5,9 @@ import * as history from '../../../src/protocol/api/history.ts';
 import { listEntries } from '../../support/files.ts';
 import { startProject } from '../../support/project.ts';
 
-const largeTables = /^(SCAN|SEARCH) (entries|versions|folders|blocks|commits)\b/;
+const names = 'entries|versions|folders|blocks|commits';
+const readsLargeTable = new RegExp(`(from|join|update) "(${names})"`);
+const largeTables = new RegExp(`^(SCAN|SEARCH) (${names})\\b`);
 
 test("in SQLite, no everyday request reads or sorts all of a project's rows", async () => {
   const { rig, put, call } = await startProject({ settings: { databaseUrl: undefined } });
@@ -35,7 +37,7 @@ test("in SQLite, no everyday request reads or sorts all of a project's rows", as
       CompiledQuery.raw(`explain query plan ${sql}`, [...parameters]),
     );
     const plan = rows.map(({ detail }) => detail);
-    if (!plan.some((step) => largeTables.test(step))) continue;
+    if (!readsLargeTable.test(sql)) continue;
     checked += 1;
     const isWide = (step: string) => largeTables.test(step) && /^SCAN|\(project_id=\?\)$/.test(step);
     if (plan.some((step) => isWide(step) || step.includes('TEMP B-TREE')))

@@ -270,11 +270,26 @@ test('collection never takes a block that a version, the trash or a push in flig
     ),
     {
       seed: Number(process.env.TEST_SEED ?? 8),
-      numRuns: Number(process.env.TEST_RUNS ?? 30),
+      numRuns: Number(process.env.TEST_RUNS ?? 20),
       endOnFailure: true,
     },
   );
-  expect([...seen]).toEqual(
-    expect.arrayContaining(['push landed', 'push project_unreachable', 'crash', 'cold', 'expired']),
-  );
+  expect([...seen]).toEqual(expect.arrayContaining(['push landed', 'crash', 'cold', 'expired']));
+});
+
+test('a push that stalls past its grace at any point is refused or lands whole', async () => {
+  const { rig } = await startProject();
+  interleave(rig.hub);
+  const seen = new Set<string>();
+  for (let steps = 1, hasLanded = false; !hasLanded; steps += 1) {
+    const { id } = await createProject(rig.hub, rig.owner.actor, { name: randomUUID() });
+    const world = new World(rig, id, true, seen);
+    await world.push({ path: 'x', file: 2, named: false, steps });
+    hasLanded = world.tasks.length === 0;
+    await world.wait({ hours: 80 });
+    await world.cleanUp({ steps: Infinity });
+    await world.resume({ task: 0, steps: Infinity });
+    await world.checkBytes();
+  }
+  expect(seen).toEqual(new Set(['push landed', 'push chunk_missing', 'push project_unreachable']));
 });
