@@ -34,7 +34,7 @@ export async function startBrowser() {
   return {
     /** A page with cookies of its own. */
     async newPage(options: BrowserContextOptions = desktop) {
-      const page = await browser.newPage(options);
+      const page = await (await browser.newContext(options)).newPage();
       page.on('pageerror', (error) => faults.push(error.message));
       page.on('console', (message) => {
         if (message.text().includes('Content Security Policy')) faults.push(message.text());

@@ -36,7 +36,7 @@ const columns: Column<ActivityEvent>[] = [
     cell: ({ summary, detail }) => (
       <>
         {summary}
-        {detail && <small>{detail}</small>}
+        {detail && <small class="lines">{detail}</small>}
       </>
     ),
   },
@@ -57,7 +57,7 @@ function FilterBar({ filter, projects }: { filter: ActivityFilter; projects: Pro
         options={[{ value: '', label: 'Any' }, ...choices]}
       />
       <Field name="person" label="Person" value={filter.person} placeholder="Name or e-mail" />
-      <Field name="kind" label="Kind" value={filter.kind} placeholder="commit, node.approved" />
+      <Field name="kind" label="Kind" value={filter.kind} placeholder="Such as node" />
       <Field name="since" label="From (UTC)" type="date" value={filter.since} />
       <Field name="until" label="To (UTC)" type="date" value={filter.until} />
       <Button>Filter</Button>

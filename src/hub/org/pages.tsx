@@ -2,7 +2,7 @@ import { z } from 'zod';
 import type { SettingState } from '../../protocol/api/org.ts';
 import { textSchema } from '../../protocol/fields.ts';
 import { hasRole, type Actor } from '../accounts/actor.ts';
-import { Button, Card, Field, Form, Select } from '../dashboard/components/index.ts';
+import { Badge, Button, Card, Field, Form, Select } from '../dashboard/components/index.ts';
 import type { Pages } from '../dashboard/pages.ts';
 import type { Markup } from '../dashboard/render.ts';
 import { pathTo } from '../dashboard/view.ts';
@@ -80,6 +80,7 @@ export function SettingRow({ actor, setting }: { actor: Actor; setting: SettingS
           <code>{key}</code> is {shownValue(setting)} ({originOf(setting)})
         </small>
       </div>
+      {setBy === 'operator' && <Badge>{shownValue(setting)}</Badge>}
       {setBy === 'owner' && actor.role !== 'owner' && <small>Only an owner can change it.</small>}
       {setBy !== 'operator' && hasRole(actor.role, setBy) && (
         <Form action={pathTo`/app/organization/${key}`} inline>

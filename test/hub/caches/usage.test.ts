@@ -113,7 +113,7 @@ test('the saving is net of warming and can be negative, and twice the disk never
     hitRates: { actual: 0.6, withTwiceTheDisk: 0.85 },
   });
   expect(await page()).toMatch(
-    /Net traffic saved -3 GB .*6 GB of warming Hit rate 60% .*With twice the disk 85%/,
+    /Net traffic saved -3 GB .*6 GB warming Hit rate 60% .*With twice the disk 85%/,
   );
 
   await node.announce({

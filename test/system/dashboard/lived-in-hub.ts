@@ -67,8 +67,8 @@ export async function livedInHub(named = (name: string) => name) {
   const managed = { owner: it };
   await setOrg(managed, 'time-zone', 'Europe/London');
 
-  const film = await addProject(client, named('feature-film'));
-  const textures = await addProject(client, named('textures'));
+  const film = await addProject(client, named('feature-film').replace('\n', ' '));
+  const textures = await addProject(client, named('textures').replace('\n', ' '));
   for (const user of [editor, vendor]) await share(managed, user, film.id, 'write');
   const files = { 'footage/day-1.mov': seededBytes(1, 300_000), 'notes.txt': 'first', 'draft.txt': 'old' };
   await putFiles(editor.client, film.id, files, { message: named('First day of footage') });
@@ -105,16 +105,14 @@ export async function livedInHub(named = (name: string) => name) {
   });
   for (const node of [london, oslo]) for (let polls = 0; polls < 2; polls += 1) await node.poll();
 
-  // A day passes, in which Lisbon stays silent.
+  // A day passes, in which Lisbon stays silent. The others may report weeks that the hub would have settled.
+  const heardAt = (last_announce_at: number) => hub.hub.db.updateTable('nodes').set({ last_announce_at, usage_settled_before: 0 }).where('id', 'in', [london.seed.id, oslo.seed.id]).execute();
   for (let step = 0; step < 5; step += 1) {
+    await heardAt(hub.clock.now() + 6 * hourMs - 14 * minuteMs);
     await hub.clock.advance(6 * hourMs);
     await advanceSweeps(hub.hub, 'open', new AbortController().signal);
   }
   const now = hub.clock.now();
-  const history = hub.hub.db
-    .updateTable('nodes')
-    .set({ usage_settled_before: 0, last_announce_at: now - 14 * minuteMs });
-  await history.where('id', 'in', [london.seed.id, oslo.seed.id]).execute();
   await london.announce({
     usage: twelveWeeks(now, 620),
     pins: [...pins],

@@ -60,7 +60,7 @@ function Totals({ nodes }: { nodes: NodeSummary[] }): Markup {
   const fromHub = sum(nodes.map((node) => node.bytesFromHubThisWeek));
   return (
     <Stats>
-      <Stat label="Online" value={`${online} of ${nodes.length}`} hint="Heard in the last 150 s" />
+      <Stat label="Online" value={`${online} of ${nodes.length}`} hint="Announcing now" />
       <Stat label="Served this week" value={formatBytes(served)} hint="Since Monday" />
       <Stat label="Drawn from the hub" value={formatBytes(fromHub)} hint="Misses and warming" />
       <Stat label="Net traffic saved" value={formatBytes(served - fromHub)} hint="Served, less drawn" />

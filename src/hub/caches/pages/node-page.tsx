@@ -56,6 +56,14 @@ function Actions({ node }: { node: NodeDetail }): Markup {
   );
 }
 
+function Standing({ node }: { node: NodeDetail }): Markup {
+  return (
+    <p class="standing muted">
+      <StateBadge node={node} /> Site: {node.site} · Last announce: <Time at={node.lastAnnounceAt} />
+    </p>
+  );
+}
+
 function Troubles({ node }: { node: NodeDetail }): Markup {
   return (
     <>
@@ -102,7 +110,7 @@ function Figures({ node }: { node: NodeDetail }): Markup {
       <Stat
         label="Net traffic saved"
         value={formatBytes(node.netBytesSaved)}
-        hint={`In 30 days, after ${formatBytes(warmed)} of warming`}
+        hint={`30 days, net of ${formatBytes(warmed)} warming`}
       />
       <Stat label="Hit rate" value={formatShare(hitRates?.actual ?? null)} hint="Of blocks, in 30 days" />
       <Stat
@@ -119,8 +127,6 @@ function Machine({ node }: { node: NodeDetail }): Markup {
     <Card title="Machine">
       <Facts
         of={{
-          State: <StateBadge node={node} />,
-          'Last announce': <Time at={node.lastAnnounceAt} />,
           Disk: <DiskMeter node={node} />,
           Version: node.version ?? undefined,
           'LAN addresses': lanAddresses(node),
@@ -135,11 +141,11 @@ function Machine({ node }: { node: NodeDetail }): Markup {
 export function nodePage(node: NodeDetail, projects: readonly { id: string; name: string }[]): View {
   return {
     title: node.name,
-    lead: `Site: ${node.site}`,
     back: backToList,
     actions: <Actions node={node} />,
     body: (
       <Live id="cache" everyMs={5 * secondMs} from={pathTo`/app/caches/${node.id}`}>
+        <Standing node={node} />
         <Troubles node={node} />
         <Figures node={node} />
         <div class="columns">

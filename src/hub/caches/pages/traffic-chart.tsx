@@ -65,6 +65,7 @@ export function TrafficChart({
     <>
       <svg
         width="100%"
+        overflow="visible"
         height={height}
         role="group"
         aria-label={`Traffic by ${unit}`}

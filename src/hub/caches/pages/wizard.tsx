@@ -57,7 +57,7 @@ export function MachineFields(): Markup {
         name="size"
         label="Disk space"
         placeholder="500GB"
-        hint="The most that it may use, such as 500GB or 80% of its disk. Leave it blank for the default."
+        hint="The most that it may use, such as 500GB or 80% of its disk. Blank means half of its disk."
       />
       <Choices
         name="install"
@@ -76,14 +76,26 @@ export function MachineFields(): Markup {
   );
 }
 
+function WhatFollows(): Markup {
+  return (
+    <Card title="What follows">
+      <ol class="steps">
+        <li><strong>Save its seed.env</strong><p class="muted">One small file with the hub's address and this cache's credential.</p></li>
+        <li><strong>Paste the commands</strong><p class="muted">The cache calls out to the hub, so the office's firewall needs no opening.</p></li>
+        <li><strong>Watch it arrive</strong><p class="muted">Workstations find it by themselves, and use it from their next pull.</p></li>
+      </ol>
+    </Card>
+  );
+}
+
 export function enrollPage(sites: readonly string[]): View {
   const known = sites.length > 0 ? ` So far: ${sites.slice(0, 12).join(', ')}.` : '';
   return {
     title: 'Enroll a cache',
-    lead: 'Next you get its seed.env, and the commands that start it.',
+    lead: 'Any Linux machine or NAS in the office with spare disk will do.',
     back: backToList,
     body: (
-      <Card>
+      <div class="columns"><Card title="The cache">
         <Form action="/app/caches/new">
           <Field name="name" label="Name" placeholder="london-nas" required autofocus />
           <Field
@@ -95,7 +107,7 @@ export function enrollPage(sites: readonly string[]): View {
           <MachineFields />
           <Button tone="primary">Create seed.env</Button>
         </Form>
-      </Card>
+      </Card><WhatFollows /></div>
     ),
   };
 }

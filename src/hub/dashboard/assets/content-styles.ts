@@ -16,7 +16,9 @@ td:first-child a { font-weight: 600; }
 :is(th, td):last-child { padding-right: var(--inset, 0); }
 .number { text-align: right; font-variant-numeric: tabular-nums; white-space: nowrap; }
 th.actions span { position: absolute; width: 1px; overflow: hidden; clip-path: inset(50%); }
+.number + :not(.number) { padding-left: 1.5rem; }
 td.actions > div { display: flex; justify-content: flex-end; gap: 0.4rem; }
+td.actions > div > form { display: block; flex: none; }
 .paging { display: flex; justify-content: flex-end; gap: 0.5rem; }
 
 .badge {
@@ -41,7 +43,7 @@ td.actions > div { display: flex; justify-content: flex-end; gap: 0.4rem; }
 .figure { font-size: 1.6rem; font-weight: 600; letter-spacing: -0.02em; font-variant-numeric: tabular-nums; }
 
 .facts { display: grid; gap: 0.6rem; }
-.facts > div { display: grid; grid-template-columns: minmax(6.5rem, min(30%, 12rem)) minmax(0, 1fr); gap: 1rem; }
+.facts > div { display: grid; grid-template-columns: minmax(7rem, min(30%, 12rem)) minmax(0, 1fr); gap: 1rem; }
 .facts dt { color: var(--muted); }
 
 .meter { display: grid; gap: 0.25rem; min-width: 7rem; font-size: 0.8rem; }
@@ -63,18 +65,23 @@ progress::-moz-progress-bar { background: var(--tone, var(--accent)); }
 }
 .copyable pre { flex: 1; min-width: 0; padding-block: 0.3rem; color: var(--text); white-space: pre-wrap; overflow-wrap: anywhere; }
 
+.steps { display: grid; gap: 0.9rem; padding-left: 1.25rem; }
+.steps ::marker { color: var(--accent); font-weight: 600; }
 .code-to-match { padding: 0.75rem; border-radius: 10px; background: var(--sunken); font: 600 1.6rem var(--mono); letter-spacing: 0.12em; text-align: center; }
 
 .stale::before { content: 'The hub is not answering, so this may be out of date.'; color: var(--warn); font-weight: 500; }
 
 @media (width < 44rem) {
   .card { --inset: 1rem; }
+  .stats { gap: 0.75rem; }
+  .stats > div { padding: 0.85rem 1rem; }
+  .facts > div { column-gap: 0.75rem; }
   table, tbody { display: block; }
   thead { display: none; }
   tbody tr { display: grid; grid-template-columns: minmax(0, 1fr); gap: 0.4rem; padding: 0.9rem var(--inset, 0); }
   tbody tr:first-child { border-top: 0; }
   tbody tr td:nth-child(n) { padding: 0; }
-  td + td { display: grid; grid-template-columns: 7rem minmax(0, 1fr); gap: 0.75rem; }
+  td + td { display: grid; grid-template-columns: 7.5rem minmax(0, 1fr); gap: 0.5rem; }
   td + td::before { content: attr(data-label); color: var(--muted); white-space: normal; }
   td.number { text-align: left; }
   td.actions { display: block; }

@@ -31,6 +31,8 @@ main:focus-visible { outline: none; }
 
 .page-header { display: grid; grid-template-columns: minmax(0, 1fr); gap: 0.5rem; }
 .page-header p { max-width: 46rem; margin-top: 0.3rem; }
+.standing { margin-top: -0.75rem; }
+.standing .badge { margin-right: 0.35rem; }
 .back { display: flex; align-items: center; justify-self: start; margin-left: -0.3rem; color: var(--muted); }
 .tabs { display: flex; flex-wrap: wrap; gap: 0 1.5rem; margin-top: 0.25rem; box-shadow: inset 0 -1px var(--line); }
 .tabs a { padding: 0.6rem 0; color: var(--muted); font-weight: 500; white-space: nowrap; outline-offset: -2px; }
@@ -47,11 +49,13 @@ main:focus-visible { outline: none; }
 .alone form > .button { justify-self: stretch; }
 
 @media (width >= 56rem) {
-  .framed { display: grid; grid-template-columns: 15rem minmax(0, 1fr); }
+  .framed { display: grid; grid-template-columns: 15.5rem minmax(0, 1fr); }
   .side { position: sticky; top: 0; flex-direction: column; height: 100dvh; border-right: 1px solid var(--line); }
   .side .brand { margin: 1.25rem 1.25rem 0.5rem; }
   .side .menu { display: none; }
-  #menu { position: static; display: flex; flex: 1; width: auto; height: auto; padding: 0.85rem 0.75rem; }
+  #menu { position: static; display: flex; flex: 1; gap: 0.8rem; width: auto; height: auto; padding: 0.6rem 0.75rem 0; scrollbar-width: thin; }
+  #menu a { padding-block: 0.28rem; white-space: nowrap; }
+  #menu footer { position: sticky; bottom: 0; padding-block: 0.65rem; background: var(--surface); }
 }
 @media (width < 56rem) {
   .side {

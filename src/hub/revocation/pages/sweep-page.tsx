@@ -4,7 +4,7 @@ import { fingerprintOf } from '../../../protocol/identity.ts';
 import { Card, Confirm, Facts, Live, Table, Time, type Column } from '../../dashboard/components/index.ts';
 import type { Markup } from '../../dashboard/render.ts';
 import { pathTo, type View } from '../../dashboard/view.ts';
-import { AppliedBadge, ReceiptsTable, RetryButton, StateBadge, titleOf } from './parts.tsx';
+import { AppliedBadge, ReceiptsTable, RetryButton, StateBadge } from './parts.tsx';
 
 const deviceColumns: Column<SweptDevice>[] = [
   {
@@ -93,7 +93,7 @@ function Section<Row>(props: {
 export function sweepPage(sweep: Sweep, { receipts }: Receipts): View {
   const unlisted = sweep.outstandingCount - sweep.outstanding.length;
   return {
-    title: titleOf(sweep),
+    title: `Revoking ${sweep.subject}`,
     back: { label: 'Access revocations', path: '/app/revocations' },
     body: (
       <Live id="sweep" everyMs={5 * secondMs}>
