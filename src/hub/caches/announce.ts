@@ -120,6 +120,7 @@ async function record(
       last_announce_at: now,
       announced_from: from,
       report: JSON.stringify(report),
+      troubled: Number(report.findings.length > 0 || report.cachingPaused !== null),
       usage_settled_before: Math.max(node.usage_settled_before, hasBacklog ? 0 : now - slotsKeptMs),
     })
     .where((row) => row.and({ id: node.id, challenge }))

@@ -78,6 +78,7 @@ export function enrollNode(
         created_at: hub.clock.now(),
         usage_settled_before: 0,
         revocations_applied: 0,
+        troubled: 0,
       })
       .execute();
     await recordEvent(hub, tx, actor, {
@@ -156,6 +157,7 @@ const neverAnnounced = {
   last_announce_at: null,
   announced_from: null,
   report: null,
+  troubled: 0,
 };
 
 export function revokeNode(hub: Hub, actor: Actor, nameOrId: string): Promise<{ changed: boolean }> {

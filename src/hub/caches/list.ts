@@ -1,10 +1,11 @@
+import type { SelectQueryBuilder } from 'kysely';
 import { isoTime } from '../../base/clock.ts';
 import type { NodeSummary } from '../../protocol/api/caches.ts';
 import { fingerprintOf } from '../../protocol/identity.ts';
 import { requireRole, type Actor } from '../accounts/actor.ts';
 import { readOrgSetting } from '../accounts/org-settings.ts';
 import type { Hub } from '../core/hub.ts';
-import type { Db } from '../db/database.ts';
+import type { Db, Tables } from '../db/database.ts';
 import { dayOf, mondayOf } from './calendar.ts';
 import { reportOf, stateOf } from './node.ts';
 import { timeZone } from './settings.ts';
@@ -38,14 +39,32 @@ export function summarizeNode(node: Node, week: UsageCounts | undefined, now: nu
   };
 }
 
-/** Each node's totals for the week that starts on `monday`, by its id. */
-export async function weekTotals(db: Db, orgId: string, monday: number): Promise<Map<string, UsageCounts>> {
-  const rows = await db
+export async function thisMonday(hub: Hub, orgId: string): Promise<number> {
+  return mondayOf(dayOf(hub.clock.now(), await readOrgSetting(hub.db, orgId, timeZone)));
+}
+
+export function usageInWeek(
+  db: Db,
+  orgId: string,
+  monday: number,
+): SelectQueryBuilder<Tables, 'usage_days', object> {
+  return db
     .selectFrom('usage_days')
-    .select(['node_id', ...summedCounts])
     .where('org_id', '=', orgId)
     .where('day', '>=', monday)
-    .where('day', '<', monday + 7)
+    .where('day', '<', monday + 7);
+}
+
+/** The totals of each node, or of those in `ids`, for the week that starts on `monday`. */
+export async function weekTotals(
+  db: Db,
+  orgId: string,
+  monday: number,
+  ids?: readonly string[],
+): Promise<Map<string, UsageCounts>> {
+  const week = usageInWeek(db, orgId, monday);
+  const rows = await (ids ? week.where('node_id', 'in', ids) : week)
+    .select(['node_id', ...summedCounts])
     .groupBy('node_id')
     .execute();
   return new Map(rows.map((row) => [row.node_id, row]));
@@ -72,7 +91,6 @@ export async function summarizeNodes(
   nodes: readonly Node[],
 ): Promise<NodeSummary[]> {
   const now = hub.clock.now();
-  const today = dayOf(now, await readOrgSetting(hub.db, orgId, timeZone));
-  const weeks = await weekTotals(hub.db, orgId, mondayOf(today));
+  const weeks = await weekTotals(hub.db, orgId, await thisMonday(hub, orgId));
   return nodes.map((node) => summarizeNode(node, weeks.get(node.id), now));
 }

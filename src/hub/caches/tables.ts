@@ -33,6 +33,8 @@ declare module '../db/database.ts' {
       announced_from: string | null;
       /** JSON: the last announce's `NodeReport`. */
       report: string | null;
+      /** 1 if that report has a finding, or says that caching is paused. */
+      troubled: number;
       /** Usage slots before this are in the days' totals for good, and their own rows may go. */
       usage_settled_before: number;
       revocations_applied: number;
@@ -101,6 +103,7 @@ export const migrations: Migrations = {
         revocations_applied: integer,
         warming_bytes_per_second: nullable(integer),
         warming_hours: nullable(text),
+        troubled: integer,
         report: nullable(text),
       },
       key: ['id'],

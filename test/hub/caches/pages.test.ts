@@ -39,9 +39,11 @@ test('the list gives each cache its state, figures and findings', async () => {
 test('a long list is paged with trouble first, and can be searched', async () => {
   const hub = await startTestHub();
   await simulateNode(hub, 'a-healthy-one');
-  for (let number = 0; number < 100; number += 1) await enrollNode(hub, `boxed-${number}`);
+  await (await simulateNode(hub, 'paused')).announce({ cachingPaused: 'The disk is full.' });
+  for (let number = 0; number < 99; number += 1) await enrollNode(hub, `boxed-${number}`);
   const browser = await dashboardAs(hub, hub.owner);
-  expect((await browser.get('/app/caches')).text).not.toContain('a-healthy-one');
+  const first = (await browser.get('/app/caches')).text;
+  expect(first).toMatch(/Online 2 of 101.*boxed-98 .* paused .*Not storing Next page$/);
   for (const query of ['from=100', 'search=HEALTHY']) {
     const { text } = await browser.get(`/app/caches?${query}`);
     expect(text).toContain('a-healthy-one');

@@ -13,7 +13,8 @@ import { startHubProcess } from '../../support/hub-process.ts';
 import { startTestHub } from '../../support/hub.ts';
 import { scratchFolder, seededBytes } from '../../support/scratch.ts';
 
-const press = (page: Page, name: string) => page.getByRole('button', { name, exact: true }).filter({ visible: true }).last().click();
+const press = (page: Page, name: string) =>
+  page.getByRole('button', { name, exact: true }).filter({ visible: true }).last().click();
 const follow = (page: Page, name: string) => page.getByRole('link', { name }).first().click();
 const sees = (page: Page, text: string | RegExp) => page.getByText(text).first().waitFor({ timeout: 90_000 });
 
@@ -73,7 +74,9 @@ test('sign in, enroll, start the downloaded file, approve, pull, and see the byt
   // Stopping sends the last counts, which saves the wait for the next announce.
   await cache.stop();
   await sees(page, /^3 MB$/);
-  expect(await hub.owner.client.call(listNodes)).toMatchObject([{ name, bytesServedThisWeek: json.bytesFromCache, capacityBytes: 256 * 2 ** 20 }]);
+  expect(await hub.owner.client.call(listNodes)).toMatchObject([
+    { name, bytesServedThisWeek: json.bytesFromCache, capacityBytes: 256 * 2 ** 20 },
+  ]);
 });
 
 async function signedInPage(options?: typeof phone) {
@@ -99,7 +102,9 @@ test('the activity feed refreshes within a minute, rests in a background tab, an
   await sees(page, 'Enrolled the cache first');
 
   await setHidden(page, true);
-  await page.evaluate('{ const real = fetch; window.asked = 0; window.fetch = (...args) => (window.asked++, real(...args)) }');
+  await page.evaluate(
+    '{ const real = fetch; window.asked = 0; window.fetch = (...args) => (window.asked++, real(...args)) }',
+  );
   await enrollNode(hub, 'second');
   await page.clock.runFor('10:00');
   expect(await page.evaluate('asked')).toBe(0);

@@ -5,7 +5,9 @@ import { advanceSweeps } from '../../../src/hub/revocation/progress.ts';
 import { changeNode, pinOnNode } from '../../../src/protocol/api/caches.ts';
 import { createKey, createToken } from '../../../src/protocol/api/credentials.ts';
 import { reportBypass } from '../../../src/protocol/api/grants.ts';
+import { takeLock } from '../../../src/protocol/api/locks.ts';
 import { inviteMember, removeMember } from '../../../src/protocol/api/members.ts';
+import { applyQuarantine } from '../../../src/protocol/api/quarantine.ts';
 import { share } from '../../support/accounts.ts';
 import { addProject, putFiles } from '../../support/files.ts';
 import {
@@ -106,7 +108,12 @@ export async function livedInHub(named = (name: string) => name) {
   for (const node of [london, oslo]) for (let polls = 0; polls < 2; polls += 1) await node.poll();
 
   // A day passes, in which Lisbon stays silent. The others may report weeks that the hub would have settled.
-  const heardAt = (last_announce_at: number) => hub.hub.db.updateTable('nodes').set({ last_announce_at, usage_settled_before: 0 }).where('id', 'in', [london.seed.id, oslo.seed.id]).execute();
+  const heardAt = (last_announce_at: number) =>
+    hub.hub.db
+      .updateTable('nodes')
+      .set({ last_announce_at, usage_settled_before: 0 })
+      .where('id', 'in', [london.seed.id, oslo.seed.id])
+      .execute();
   for (let step = 0; step < 5; step += 1) {
     await heardAt(hub.clock.now() + 6 * hourMs - 14 * minuteMs);
     await hub.clock.advance(6 * hourMs);
@@ -137,6 +144,11 @@ export async function livedInHub(named = (name: string) => name) {
     params: { project: film.id },
     body: { reason: 'none_reachable', detail: named('No answer on port 7401.'), bytesFromHub: 4.2e9 },
   });
+  await editor.client.call(takeLock, {
+    params: { project: film.id },
+    body: { path: 'notes.txt', note: named('Conforming reel 2') },
+  });
+  await client.call(applyQuarantine, { body: { user: editor.userId, reason: named('Laptop under review') } });
   await setOrg(managed, 'approve-nodes', 'true');
   await cache('berlin-nas', 'Berlin');
   await enrollNode(managed, named('spare'));

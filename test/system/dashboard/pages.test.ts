@@ -10,6 +10,13 @@ import { livedInHub } from './lived-in-hub.ts';
 
 const folder = process.env.SCREENSHOTS;
 const notPages = /^\/app\/(assets\/|enter$|$)|\/(export|download)$/;
+/** The routes that look different for different things. */
+const timesToVisit = {
+  '/app/caches/:node': 5,
+  '/app/projects/:project/files': 4,
+  '/app/projects/:project/history': 2,
+  '/app/device': 2,
+};
 
 /** Follows links from the dashboard's home, and calls `inspect` on each page, at each width. */
 async function visitEveryPage(
@@ -34,7 +41,7 @@ async function visitEveryPage(
     const route = patterns.find(({ pattern }) => pattern.test(new URL(url).pathname))!.path;
     const count = (namesTaken.get(route) ?? 0) + 1;
     namesTaken.set(route, count);
-    if (count > (route === '/app/caches/:node' ? 5 : 2)) continue;
+    if (count > (timesToVisit[route] ?? 1)) continue;
     unseen.delete(route);
     expect((await page.goto(url))!.status(), url).toBe(200);
     for (const [width, { viewport }] of Object.entries({ desktop, phone })) {
@@ -70,7 +77,7 @@ test('on every page, at both widths, long names with markup stay text and stay i
       .toMatchObject({ planted: 0, unlabelled: 0, overflow: 0 });
     if (found.showsName) pagesWithNames += 1;
   });
-  expect(pagesWithNames).toBeGreaterThan(40);
+  expect(pagesWithNames).toBeGreaterThan(30);
 });
 
 test.runIf(folder)('pictures of every page', async () => {

@@ -10,6 +10,7 @@ import { changeNode } from '../change-node.ts';
 import { getNode } from '../detail.ts';
 import { approveNode, enrollNode, reEnrollNode, revokeNode } from '../enrollment.ts';
 import { listNodes } from '../list.ts';
+import { overviewOf } from '../overview.ts';
 import { pinOnNode, unpinOnNode } from '../pins.ts';
 import { parseAsSetting } from '../typed-setting.ts';
 import { listPage, listQuerySchema } from './list-page.tsx';
@@ -50,7 +51,7 @@ export function cachePages(pages: Pages): void {
     count: countAwaitingApproval,
   });
   pages.get({ path: '/app/caches', role, query: listQuerySchema }, async ({ hub, actor, query }) =>
-    listPage(await listNodes(hub, actor), query),
+    listPage(await overviewOf(hub, actor, query), query.search),
   );
   wizardPages(pages);
   pages.get({ path: '/app/caches/:node', role }, async ({ hub, actor, params }) =>

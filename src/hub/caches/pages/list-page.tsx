@@ -1,7 +1,6 @@
 import { z } from 'zod';
 import { secondMs } from '../../../base/clock.ts';
 import { formatBytes, formatShare } from '../../../base/format.ts';
-import { sum } from '../../../base/lists.ts';
 import type { NodeSummary } from '../../../protocol/api/caches.ts';
 import {
   ButtonLink,
@@ -20,11 +19,10 @@ import {
 } from '../../dashboard/components/index.ts';
 import type { Markup } from '../../dashboard/render.ts';
 import { pathTo, type View } from '../../dashboard/view.ts';
+import type { FleetOverview } from '../overview.ts';
 import { Approval, DiskMeter, HealthBadge, StateBadge } from './parts.tsx';
 
-const rowsPerPage = 100;
 const rowsBeforeSearch = 15;
-const maxApprovalsShown = 3;
 
 export const listQuerySchema = z.object({
   search: z.string().max(200).optional(),
@@ -49,18 +47,11 @@ const columns: Column<NodeSummary>[] = [
   { label: 'Doctor', cell: (node) => <HealthBadge node={node} /> },
 ];
 
-function urgencyOf(node: NodeSummary): number {
-  if (node.state !== 'online') return node.state === 'awaiting_approval' ? 3 : 2;
-  return node.findings.length > 0 || node.cachingPaused !== null ? 1 : 0;
-}
-
-function Totals({ nodes }: { nodes: NodeSummary[] }): Markup {
-  const online = nodes.filter(({ state }) => state === 'online').length;
-  const served = sum(nodes.map((node) => node.bytesServedThisWeek));
-  const fromHub = sum(nodes.map((node) => node.bytesFromHubThisWeek));
+function Totals({ fleet }: { fleet: FleetOverview }): Markup {
+  const { online, caches, bytesServedThisWeek: served, bytesFromHubThisWeek: fromHub } = fleet;
   return (
     <Stats>
-      <Stat label="Online" value={`${online} of ${nodes.length}`} hint="Announcing now" />
+      <Stat label="Online" value={`${online} of ${caches}`} hint="Announcing now" />
       <Stat label="Served this week" value={formatBytes(served)} hint="Since Monday" />
       <Stat label="Drawn from the hub" value={formatBytes(fromHub)} hint="Misses and warming" />
       <Stat label="Net traffic saved" value={formatBytes(served - fromHub)} hint="Served, less drawn" />
@@ -74,45 +65,40 @@ const enrollButton = (
   </ButtonLink>
 );
 
-function Fleet({ nodes, search, from }: { nodes: NodeSummary[] } & z.output<typeof listQuerySchema>): Markup {
-  const needle = search?.trim().toLowerCase() ?? '';
-  const found = nodes.filter(({ name, site }) => `${name}\n${site}`.toLowerCase().includes(needle));
-  // Trouble comes first only where it could otherwise be pages away. A short list keeps still.
-  if (found.length > rowsPerPage) found.sort((a, b) => urgencyOf(b) - urgencyOf(a));
-  const awaiting = nodes.filter(({ state }) => state === 'awaiting_approval').slice(0, maxApprovalsShown);
+function Fleet({ fleet, search }: { fleet: FleetOverview; search?: string }): Markup {
   return (
     <>
-      <Totals nodes={nodes} />
-      {awaiting.map((node) => (
+      <Totals fleet={fleet} />
+      {fleet.awaitingApproval.map((node) => (
         <Approval node={node} />
       ))}
       <Card>
-        {(nodes.length > rowsBeforeSearch || search) && (
+        {(fleet.caches > rowsBeforeSearch || search) && (
           <Filters action="/app/caches">
             <Field name="search" label="Name or site" type="search" value={search} />
             <Button>Search</Button>
           </Filters>
         )}
         <Table
-          rows={found.slice(from, from + rowsPerPage)}
+          rows={fleet.page}
           columns={columns}
           empty={<p class="muted">No cache matches. Search for a part of its name or its site.</p>}
         />
       </Card>
-      <Paging param="from" next={from + rowsPerPage < found.length ? from + rowsPerPage : null} />
+      <Paging param="from" next={fleet.next} />
     </>
   );
 }
 
-export function listPage(nodes: NodeSummary[], query: z.output<typeof listQuerySchema>): View {
+export function listPage(fleet: FleetOverview, search?: string): View {
   return {
     title: 'Office caches',
     lead: "A file crosses an office's internet line once. Everyone after that gets it from the cache.",
-    actions: nodes.length > 0 && enrollButton,
+    actions: fleet.caches > 0 && enrollButton,
     body: (
       <Live id="caches" everyMs={5 * secondMs}>
-        {nodes.length > 0 ? (
-          <Fleet nodes={nodes} {...query} />
+        {fleet.caches > 0 ? (
+          <Fleet fleet={fleet} search={search} />
         ) : (
           <Card>
             <Empty icon="cache" title="No caches yet">

@@ -80,9 +80,18 @@ function WhatFollows(): Markup {
   return (
     <Card title="What follows">
       <ol class="steps">
-        <li><strong>Save its seed.env</strong><p class="muted">One small file with the hub's address and this cache's credential.</p></li>
-        <li><strong>Paste the commands</strong><p class="muted">The cache calls out to the hub, so the office's firewall needs no opening.</p></li>
-        <li><strong>Watch it arrive</strong><p class="muted">Workstations find it by themselves, and use it from their next pull.</p></li>
+        <li>
+          <strong>Save its seed.env</strong>
+          <p class="muted">One small file with the hub's address and this cache's credential.</p>
+        </li>
+        <li>
+          <strong>Paste the commands</strong>
+          <p class="muted">The cache calls out to the hub, so the office's firewall needs no opening.</p>
+        </li>
+        <li>
+          <strong>Watch it arrive</strong>
+          <p class="muted">Workstations find it by themselves, and use it from their next pull.</p>
+        </li>
       </ol>
     </Card>
   );
@@ -95,19 +104,22 @@ export function enrollPage(sites: readonly string[]): View {
     lead: 'Any Linux machine or NAS in the office with spare disk will do.',
     back: backToList,
     body: (
-      <div class="columns"><Card title="The cache">
-        <Form action="/app/caches/new">
-          <Field name="name" label="Name" placeholder="london-nas" required autofocus />
-          <Field
-            name="site"
-            label="Site"
-            placeholder="London"
-            hint={`The office that it serves. Caches of one site share its files between them.${known}`}
-          />
-          <MachineFields />
-          <Button tone="primary">Create seed.env</Button>
-        </Form>
-      </Card><WhatFollows /></div>
+      <div class="columns">
+        <Card title="The cache">
+          <Form action="/app/caches/new">
+            <Field name="name" label="Name" placeholder="london-nas" required autofocus />
+            <Field
+              name="site"
+              label="Site"
+              placeholder="London"
+              hint={`The office that it serves. Caches of one site share its files between them.${known}`}
+            />
+            <MachineFields />
+            <Button tone="primary">Create seed.env</Button>
+          </Form>
+        </Card>
+        <WhatFollows />
+      </div>
     ),
   };
 }
