@@ -16,18 +16,10 @@ import { readChanges, stampsOf, type ChangedFile } from '../push/read-changes.ts
 import type { SurveyedFile } from '../push/survey.ts';
 import { withProblems, type PathProblem } from '../report.ts';
 import type { Backlog } from './backlog.ts';
+import { orderChanges, type Load } from './load.ts';
 import { conflictCodes, roomCodes } from './retry.ts';
 import type { Shift } from './shift.ts';
 import { UploadNotice } from './upload-notice.ts';
-
-/** What one round has to send. */
-export interface Load {
-  /** Deletions and new folders. */
-  changes: Change[];
-  /** Files whose content one of the deletions takes from another path. */
-  moved: ChangedFile[];
-  files: SurveyedFile[];
-}
 
 export interface DeliveryHooks {
   /** These paths need another look, because the disk or the hub has moved on. */
@@ -36,7 +28,8 @@ export interface DeliveryHooks {
   wantPull: () => void;
 }
 
-const perCommit = { count: maxChangesPerCommit, bytes: 256 * 1024 * 1024 };
+/** Half a commit's changes, since each file may come with a deletion. */
+const perCommit = { count: maxChangesPerCommit / 2, bytes: 256 * 1024 * 1024 };
 /** A new version this large takes long enough for a colleague to save over it, so it is locked meanwhile. */
 const lockFromBytes = 8 * 1024 * 1024;
 
@@ -68,7 +61,7 @@ export class Delivery {
 
   /** Each path of the load ends up committed, held, or handed back for another look. */
   async send({ changes, moved, files }: Load): Promise<void> {
-    const { contact, signal, faults } = this.#shift;
+    const { folder, contact, signal, faults } = this.#shift;
     const left = new Set(
       [...changes, ...moved.map(({ change }) => change), ...files].map(({ path }) => path),
     );
@@ -79,18 +72,22 @@ export class Delivery {
     try {
       await using line = await contact.openLine('write', signal);
       await using notice = new UploadNotice(line, () => left.size);
-      // Deletions and moves go first, because a hub that has no room still takes them.
-      await this.#commit(line, changes, moved, left);
-      // Small files next, so that they do not wait behind a large one.
-      for (const run of inRuns(
-        files.toSorted((a, b) => a.size - b.size),
-        ({ size }) => size,
-        perCommit,
-      )) {
-        const uploaded = await this.#upload(line, await this.#lock(notice, run, left), left);
-        await this.#commit(line, [], uploaded, left);
-        await notice.unlock();
+      const { first, withNewFiles, last } = orderChanges({ changes, moved, files }, folder.state);
+      await this.#commit(line, first, moved, left);
+      try {
+        // Small files go first, so that they do not wait behind a large one.
+        for (const run of inRuns(files.toSorted((a, b) => a.size - b.size), ({ size }) => size, perCommit)) {
+          const uploaded = await this.#upload(line, await this.#lock(notice, run, left), left);
+          const from = withNewFiles.filter(({ path }) => left.has(path));
+          await this.#commit(line, from.slice(0, run.filter(({ synced }) => !synced).length), uploaded, left);
+          await notice.unlock();
+        }
+      } catch (error) {
+        // A hub that has no room still takes deletions.
+        if (!isRefusal(error, ...roomCodes)) throw error;
+        this.#hold(files.map(({ path }) => path).filter((path) => left.has(path)), error, left);
       }
+      await this.#commit(line, [...withNewFiles, ...last].filter(({ path }) => left.has(path)), [], left);
       if (this.#backlog.size === 0) faults.recovered('push', 'All that was held has been sent.');
     } catch (error) {
       signal.throwIfAborted();

@@ -8,7 +8,7 @@ import { startGate } from '../gate.ts';
 
 /** An engine in this process. Unless `options` has a clock, it retries and rescans only when the test moves its own. */
 export async function sync(desk: Desk, options: Partial<SyncOptions> = {}) {
-  const clock = new ManualClock();
+  const clock = (options.clock as ManualClock | undefined) ?? new ManualClock();
   const engine = await startSync({
     folder: desk.folder,
     project: 'film',
@@ -40,3 +40,8 @@ export async function syncedDesk(files: Files = {}, options: Partial<SyncOptions
 
 export const numbered = (count: number, folder = 'many') =>
   Object.fromEntries(Array.from({ length: count }, (_, index) => [`${folder}/${index}`, `file ${index}`]));
+
+/** Waits until the engine is at rest with `count` paths held for this one reason. */
+export async function untilHeld(engine: SyncEngine, code: string, count = 1) {
+  await expectSoon(engine).toMatchObject({ activity: expect.stringMatching(/held|offline/), held: [{ code, count }] });
+}
