@@ -11,6 +11,8 @@ import { applyNetworkSettings } from '../../settings/network.ts';
 import { savedSession } from '../../workstation/account/account.ts';
 import { loadSettings } from '../../workstation/account/home.ts';
 import { readBinding } from '../../workstation/folder/folder.ts';
+import { syncedFolders } from '../../workstation/sync/overview.ts';
+import { engineFolder } from '../../workstation/sync/roster.ts';
 
 export interface Scope {
   folder?: string | undefined;
@@ -31,16 +33,30 @@ export const statusWithinMs = 3000;
 
 export async function findSubject(scope: Scope): Promise<Subject> {
   const folder = resolve(scope.folder ?? '.');
-  if (scope.folder !== undefined && !existsSync(folder))
+  const synced = await syncMeant(scope, folder).catch(() => undefined); // The checks report bad settings.
+  if (scope.folder !== undefined && !existsSync(folder) && !synced)
     throw new Refusal('usage_error', `There is no folder ${folder}.`);
   const cache = await cacheMeant(scope, folder);
   if (cache)
     return { role: 'cache', engineFolder: cache.dataDir, checks: () => checksOfCache(cache, scope.seedFile) };
   return {
     role: 'workstation',
-    engineFolder: folder,
-    checks: () => checksOfWorkstation(folder, scope.project),
+    engineFolder: synced?.engineFolder ?? folder,
+    checks: () => checksOfWorkstation(synced?.root ?? folder, scope.project),
   };
+}
+
+/** The synced folder that was named or that this is in. From anywhere else, the first of the user's. */
+async function syncMeant(
+  scope: Scope,
+  folder: string,
+): Promise<{ root: string; engineFolder: string } | undefined> {
+  if (scope.project !== undefined) return undefined;
+  const { home } = loadSettings();
+  const [here] = await syncedFolders(home, folder);
+  const entry =
+    here ?? ((scope.folder ?? (await readBinding(folder))) ? undefined : (await syncedFolders(home))[0]);
+  return entry && { root: entry.root, engineFolder: engineFolder(home, entry.root) };
 }
 
 async function cacheMeant(scope: Scope, folder: string): Promise<LocatedCache | undefined> {

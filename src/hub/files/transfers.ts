@@ -35,6 +35,7 @@ export async function streamBody(
       async pull(controller) {
         try {
           const next = await chunks.next();
+          if (outgoing.destroyed) return; // The caller has left, and the stream may be closed.
           if (!next.done) return controller.enqueue(next.value);
         } catch (err) {
           hub.log.error({ err }, 'a download failed');

@@ -7,9 +7,11 @@ import { HubProbe } from '../../doctor/hub-probe.ts';
 import { savedSession } from '../account/account.ts';
 import type { Settings } from '../account/home.ts';
 import { readBinding } from '../folder/folder.ts';
+import { syncedFolders } from '../sync/overview.ts';
 import { accountChecks } from './account-checks.ts';
 import { callerProbe } from './caller.ts';
 import { officeChecks } from './office-checks.ts';
+import { packAndGoPolicy, syncChecks } from './sync-checks.ts';
 
 export interface WorkstationSubject {
   settings: Settings;
@@ -25,6 +27,7 @@ const lowSpaceBytes = 1e9;
 export async function workstationChecks({ settings, folder, project }: WorkstationSubject): Promise<Check[]> {
   const { home, network } = settings;
   const [session, binding] = await Promise.all([savedSession(home), readBinding(folder)]);
+  const roster = await syncedFolders(home);
   const hubUrl = settings.hubUrl ?? session?.hubUrl;
   const hub = hubUrl === undefined ? undefined : new HubProbe(hubUrl, network);
   const account = hub && {
@@ -35,7 +38,10 @@ export async function workstationChecks({ settings, folder, project }: Workstati
     orgId: binding?.orgId,
   };
   return [
-    engineRunning(Boolean(settings.token ?? session)),
+    ...(roster.length > 0
+      ? syncChecks(settings, roster)
+      : [engineRunning(Boolean(settings.token ?? session))]),
+    packAndGoPolicy(settings),
     installLayout(),
     ...(binding ? [freeSpace(folder)] : []),
     ...(account ? [...hubChecks(account.hub), ...accountChecks(account)] : [noHub]),

@@ -30,6 +30,10 @@ export async function purgeFolder(
     using folder = await openFolder(root, binding, home);
     const items = Array.from((await scanFolder(folder.root, () => false)).items.values());
     const trusted = folder.state.head?.epoch === epoch;
+    // If the purge is cut short, what it removed must read as not yet pulled, and never as deleted by the user.
+    for (const { stamp: _stamp, ...entry } of Array.from(folder.state.synced()))
+      folder.state.update(entry.path, { incoming: folder.state.at(entry.path).incoming ?? entry });
+    await folder.state.save();
     for (const item of items.filter(({ kind }) => kind === 'file')) {
       const bytes = trusted ? await removeIfSynced(folder, item) : undefined;
       counts[bytes === undefined ? 'filesKept' : 'filesRemoved'] += 1;

@@ -164,8 +164,11 @@ export class Backlog {
     );
   }
 
+  get isUnsaved(): boolean {
+    return this.#unsaved;
+  }
+
   async save(): Promise<void> {
-    if (!this.#unsaved) return;
     const groups = this.#byHold();
     for (const [code, hold] of this.#holds)
       if (!groups.some(([used]) => used === hold)) this.#holds.delete(code);
@@ -192,6 +195,7 @@ export class Backlog {
     const held = this.#byHold().map(([hold, work]) => this.#describe(hold, work));
     return {
       pendingUploads: count(({ kind, uploaded }) => kind === 'file' && !uploaded),
+      pendingBytes: sum(all.map(({ bytes }) => bytes)),
       pendingCreates: {
         count: creates.length,
         stuck: creates.filter(({ attempts }) => attempts >= stuckAfterAttempts).length,

@@ -76,7 +76,11 @@ export class Delivery {
       await this.#commit(line, first, moved, left);
       try {
         // Small files go first, so that they do not wait behind a large one.
-        for (const run of inRuns(files.toSorted((a, b) => a.size - b.size), ({ size }) => size, perCommit)) {
+        for (const run of inRuns(
+          files.toSorted((a, b) => a.size - b.size),
+          ({ size }) => size,
+          perCommit,
+        )) {
           const uploaded = await this.#upload(line, await this.#lock(notice, run, left), left);
           const from = withNewFiles.filter(({ path }) => left.has(path));
           await this.#commit(line, from.slice(0, run.filter(({ synced }) => !synced).length), uploaded, left);
@@ -85,9 +89,18 @@ export class Delivery {
       } catch (error) {
         // A hub that has no room still takes deletions.
         if (!isRefusal(error, ...roomCodes)) throw error;
-        this.#hold(files.map(({ path }) => path).filter((path) => left.has(path)), error, left);
+        this.#hold(
+          files.map(({ path }) => path).filter((path) => left.has(path)),
+          error,
+          left,
+        );
       }
-      await this.#commit(line, [...withNewFiles, ...last].filter(({ path }) => left.has(path)), [], left);
+      await this.#commit(
+        line,
+        [...withNewFiles, ...last].filter(({ path }) => left.has(path)),
+        [],
+        left,
+      );
       if (this.#backlog.size === 0) faults.recovered('push', 'All that was held has been sent.');
     } catch (error) {
       signal.throwIfAborted();

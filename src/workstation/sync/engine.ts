@@ -1,7 +1,10 @@
 import { mkdir } from 'node:fs/promises';
+import { backoffMs } from '../../base/backoff.ts';
 import { systemClock, type Clock } from '../../base/clock.ts';
 import { formatCount } from '../../base/format.ts';
 import { version } from '../../base/version.ts';
+import { runDoctor, type CheckResult } from '../../doctor/report.ts';
+import { markRunning, type UnfinishedRun } from '../../doctor/run-marker.ts';
 import { FaultLog } from '../../engine/fault-log.ts';
 import { handle, serveEngine } from '../../engine/server.ts';
 import { asRefusal, isRefusal, Refusal } from '../../protocol/refusal.ts';
@@ -16,6 +19,7 @@ import { Contact } from './contact.ts';
 import { openEngineLog } from './engine-log.ts';
 import { folderMissing, OpenShift, type ShiftEnd } from './open-shift.ts';
 import { Outlook } from './outlook.ts';
+import { soon } from './retry.ts';
 import { engineFolder, readRosterEntry, updateRoster, type RosterEntry } from './roster.ts';
 import type { Surroundings } from './shift.ts';
 import { blankStatus, getFolderStatus, stopEngine, syncNow, type FolderStatus } from './status.ts';
@@ -77,6 +81,7 @@ export class SyncEngine {
   readonly #watch: boolean;
   readonly #stopping = new AbortController();
   #shift: OpenShift | undefined;
+  #unfinishedRun: UnfinishedRun | null = null;
   /** Why there is no shift. */
   #absence: Refusal;
 
@@ -114,6 +119,7 @@ export class SyncEngine {
       auth: contact.isSignedOut ? 'signed out' : 'signed in',
       bandwidth: { ...bandwidth },
       recentErrors: faults.recent(),
+      unfinishedRun: this.#unfinishedRun,
     };
   }
 
@@ -137,6 +143,17 @@ export class SyncEngine {
     await this.ended.catch(() => {});
   }
 
+  async #examine(signal: AbortSignal): Promise<CheckResult[]> {
+    const [{ runChecks }, { workstationChecks }] = await Promise.all([
+      import('../../doctor/run-checks.ts'),
+      import('../doctor/checks.ts'),
+    ]);
+    const { settings, binding } = this.#around.contact;
+    return runChecks(await workstationChecks({ settings, folder: this.root, project: binding.projectId }), {
+      signal,
+    });
+  }
+
   async #run(onStarted: () => void): Promise<void> {
     const { log, contact } = this.#around;
     const { home } = contact.settings;
@@ -144,15 +161,17 @@ export class SyncEngine {
     const server = await serveEngine(engineFolder(home, this.root), [
       handle(getFolderStatus, () => this.status()),
       handle(syncNow, (choices) => this.syncNow(choices)),
+      handle(runDoctor, (_input, signal) => this.#examine(signal)),
       handle(stopEngine, () => (setImmediate(() => void this.stop()), null)),
     ]).catch((error: unknown) => {
       if (!isRefusal(error, 'already_running')) throw error;
       throw new Refusal('already_running', `${this.root} is being synced already. See office-cache status.`);
     });
+    const marker = await markRunning(engineFolder(home, this.root));
+    this.#unfinishedRun = marker.unfinished;
     let renewing;
     try {
-      if ((await readRosterEntry(home, this.root))?.lastRun === 'running')
-        log.warn('The run before this one was cut off.');
+      if (marker.unfinished) log.warn(marker.unfinished, 'The run before this one was cut off.');
       await updateRoster(home, this.#target, { lastRun: 'running' });
       log.info({ project: contact.binding.projectName, version }, 'Syncing.');
       renewing = this.#outlook.keepReservations(this.#stopping.signal);
@@ -166,7 +185,8 @@ export class SyncEngine {
       throw error;
     } finally {
       this.#stopping.abort();
-      await Promise.all([renewing, server.stop()]);
+      await Promise.all([renewing, marker.stop()]);
+      await server.stop();
     }
   }
 
@@ -213,16 +233,22 @@ export class SyncEngine {
   async #purge(): Promise<void> {
     const { log, contact } = this.#around;
     const { root, hubUrl, binding } = this.#target;
+    const { home } = contact.settings;
+    const { signal } = this.#stopping;
     const lost = `This device has lost access to "${binding.projectName}".`;
     this.#absence = new Refusal('not_a_member', `${lost} The hub has ordered its synced files removed.`);
     let own: FolderPurge | undefined;
-    await applyPurges(contact.settings.home, hubUrl, {
-      onPurge(purge) {
-        log.warn(purge, "Purged a folder on the hub's order.");
-        if (purge.root === root) own = purge;
-      },
-    });
-    if (await readBinding(root)) return;
+    const onPurge = (purge: FolderPurge): void => {
+      log.warn(purge, "Purged a folder on the hub's order.");
+      if (purge.root === root) own = purge;
+    };
+    for (let attempts = 1; ; attempts += 1) {
+      await applyPurges(home, hubUrl, { onPurge });
+      const isStillOrdered = await isPurgeOrdered(home, hubUrl, binding);
+      if (!(await readBinding(root))) break;
+      if (!isStillOrdered || signal.aborted) return;
+      await systemClock.sleep(backoffMs(attempts, soon), signal);
+    }
     const counts =
       own &&
       ` It removed ${formatCount(own.filesRemoved, 'synced file')} and kept ${formatCount(own.filesKept, 'other')}.`;

@@ -14,7 +14,7 @@ import type { LockStatus, Snapshot } from './status.ts';
 const renewEveryMs = hourMs;
 const renewAfterFailureMs = 5 * minuteMs;
 /** `status` waits this long for the hub and the caches, and then says what was last known. */
-const lookWithinMs = 2500;
+const lookWithinMs = 1500;
 const peersLastMs = 10 * secondMs;
 
 /** What an engine knows of the world outside its folder: this device's locks, colleagues' uploads and the caches. */

@@ -1,4 +1,5 @@
 import { sum } from '../../base/lists.ts';
+import { unfinishedRun } from '../../doctor/run-marker.ts';
 import { askEngine } from '../../engine/client.ts';
 import { isRefusal, Refusal } from '../../protocol/refusal.ts';
 import type { Environment } from '../../settings/sources.ts';
@@ -16,7 +17,7 @@ import {
   type SyncStatus,
 } from './status.ts';
 
-const answerWithinMs = 8000;
+const answerWithinMs = 5000;
 
 /** The folders that this user syncs, or the one that holds `location`. */
 export async function syncedFolders(home: string, location?: string): Promise<RosterEntry[]> {
@@ -29,7 +30,10 @@ export async function syncedFolders(home: string, location?: string): Promise<Ro
 /** The state of all the folders that this user syncs, or of the one that holds `folder`, each from its own engine. */
 export async function syncStatus(options: { folder?: string; env?: Environment } = {}): Promise<SyncStatus> {
   const settings = loadSettings(options.env);
-  const roster = await syncedFolders(settings.home, options.folder);
+  return statusOfFolders(settings, await syncedFolders(settings.home, options.folder));
+}
+
+export async function statusOfFolders(settings: Settings, roster: RosterEntry[]): Promise<SyncStatus> {
   return together(await Promise.all(roster.map((entry) => statusOf(settings, entry))));
 }
 
@@ -47,6 +51,7 @@ async function statusOf(settings: Settings, entry: RosterEntry): Promise<FolderS
     return {
       ...blankStatus(entry.root, entry.binding.projectName),
       auth,
+      unfinishedRun: await unfinishedRun(engineFolder(settings.home, entry.root)),
       mountError: whyStopped(settings, entry),
     };
   }
@@ -77,6 +82,7 @@ function together(folders: FolderStatus[]): SyncStatus {
     auth: folders.some(({ auth }) => auth === 'signed out') ? 'signed out' : 'signed in',
     lastSequenceId: sequences.length > 0 ? Math.max(...sequences) : null,
     pendingUploads: total((folder) => folder.pendingUploads),
+    pendingBytes: total((folder) => folder.pendingBytes),
     peerPendingUploads: once((folder) => folder.peerPendingUploads),
     pendingCreates: {
       count: total((folder) => folder.pendingCreates.count),

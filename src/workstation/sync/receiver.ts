@@ -1,11 +1,11 @@
 import { backoffMs } from '../../base/backoff.ts';
-import { hourMs, secondMs } from '../../base/clock.ts';
+import { hourMs, secondMs, systemClock } from '../../base/clock.ts';
 import { formatCount } from '../../base/format.ts';
 import { Wakeup } from '../../base/wakeup.ts';
 import { listChanges } from '../../protocol/api/files.ts';
 import { getProject } from '../../protocol/api/projects.ts';
 import { asRefusal, Refusal } from '../../protocol/refusal.ts';
-import { briefPatience } from '../line/line.ts';
+import { briefPatience, isOutage } from '../line/line.ts';
 import { pullFolder, type PullResult } from '../pull/pull.ts';
 import { withProblems, type PathProblem } from '../report.ts';
 import { eventually, soon } from './retry.ts';
@@ -13,6 +13,8 @@ import type { Shift } from './shift.ts';
 
 /** Under the minute after which many proxies end a silent request. */
 const pollMs = 50 * secondMs;
+/** A request that lasted this long was being held by the hub. */
+const heldPollMs = 10 * secondMs;
 /** A pull also renews the grant that lets the folder read through an outage. */
 const pullAtLeastEveryMs = hourMs;
 
@@ -138,16 +140,20 @@ export class Receiver {
   async #poll(after: string | undefined, signal: AbortSignal): Promise<boolean> {
     const { contact } = this.#shift;
     const request = { params: { project: contact.binding.projectId }, signal, attempts: 1 };
-    try {
-      for (;;) {
+    while (!signal.aborted) {
+      const began = performance.now();
+      try {
         const { hub } = await contact.account();
         const query = { after, waitMs: pollMs };
         const page = await hub.call(listChanges, { ...request, query, idleMs: pollMs + 15 * secondMs });
         if (page.next !== after) return true;
+      } catch (error) {
+        // A proxy may end a silent request early. The pull that follows tells that from an outage.
+        if (signal.aborted || (isOutage(error) && performance.now() - began > heldPollMs)) break;
+        throw error;
       }
-    } catch (error) {
-      if (signal.aborted) return false;
-      throw error;
+      await systemClock.sleep(began + secondMs - performance.now(), signal);
     }
+    return false;
   }
 }

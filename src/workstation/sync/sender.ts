@@ -26,6 +26,8 @@ const rescanPace = {
 /** Past this many paths, as during a long upload, the watcher's news gives way to a rescan. */
 const mostTouches = 200_000;
 
+const pathsOf = (items: readonly { path: string }[]): string[] => items.map(({ path }) => path);
+
 export interface SenderParts {
   backlog: Backlog;
   doubts: Doubts;
@@ -108,7 +110,7 @@ export class Sender {
   }
 
   async #round(): Promise<void> {
-    const { clock, signal } = this.#shift;
+    const { clock, signal, inTurn } = this.#shift;
     const { backlog } = this.#parts;
     this.#roundsOpen += 1;
     try {
@@ -122,7 +124,7 @@ export class Sender {
           this.#touches.add(paths);
           throw error;
         }
-        await backlog.save();
+        if (backlog.isUnsaved) await inTurn(() => backlog.save());
       });
     } finally {
       this.#roundsOpen -= 1;
@@ -191,6 +193,7 @@ export class Sender {
     const survey = await inTurn(async () => {
       const surveyed = await surveyFolder(folder, { paths, signal });
       await folder.state.save();
+      await doubts.noteMounts(pathsOf(surveyed.changes.filter(({ kind }) => kind === 'folder')));
       return surveyed;
     });
     const found = this.#workIn(survey);
@@ -198,7 +201,6 @@ export class Sender {
     for (const path of backlog.paths()) if (!found.has(path) && isAtOrUnder(path, scope)) backlog.drop(path);
     for (const work of found.values()) backlog.note(work);
 
-    const pathsOf = (items: readonly { path: string }[]): string[] => items.map(({ path }) => path);
     if (survey.conflicts.length > 0) {
       const sentence = `${formatCount(survey.conflicts.length, 'path')} must wait for a pull:`;
       backlog.hold(
@@ -217,7 +219,7 @@ export class Sender {
       pathsOf(survey.files.filter(({ changedAt }) => Math.abs(Date.now() - changedAt) < settleMs)),
     );
     const isSettled = ({ path }: { path: string }): boolean => !this.#touches.covers(path);
-    await doubts.noteMounts(pathsOf(survey.changes.filter(({ kind }) => kind === 'folder')));
+
     return this.#sortOut(survey.changes.filter(isSettled), survey.files.filter(isSettled));
   }
 

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import type { UnfinishedRun } from '../../doctor/run-marker.ts';
 import type { RecentError } from '../../engine/fault-log.ts';
 import { engineRequest } from '../../engine/request.ts';
 import type { Peer } from '../../lan/reader/office.ts';
@@ -22,6 +23,8 @@ export interface HeldGroup {
 
 export interface QueueStatus {
   pendingUploads: number;
+  /** The size of the files that are still to be committed. */
+  pendingBytes: number;
   pendingCreates: { count: number; stuck: number; oldestAgeSeconds: number };
   commitsPending: number;
   quotaHeldCommits: number;
@@ -69,6 +72,8 @@ export interface FolderStatus extends Snapshot {
   skipped: PathProblem[];
   /** The first few paths that the latest pull could not write. */
   notPulled: PathProblem[];
+  /** The engine's run before this one, if a crash, a kill or a power cut ended it. */
+  unfinishedRun: UnfinishedRun | null;
 }
 
 export interface SyncStatus extends Snapshot {
@@ -88,6 +93,7 @@ export function blankStatus(root: string, project: string): FolderStatus {
     auth: 'signed in',
     lastSequenceId: null,
     pendingUploads: 0,
+    pendingBytes: 0,
     peerPendingUploads: 0,
     pendingCreates: { count: 0, stuck: 0, oldestAgeSeconds: 0 },
     commitsPending: 0,
@@ -106,6 +112,7 @@ export function blankStatus(root: string, project: string): FolderStatus {
     watching: false,
     skipped: [],
     notPulled: [],
+    unfinishedRun: null,
     recentErrors: [],
   };
 }

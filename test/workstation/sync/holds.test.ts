@@ -31,7 +31,9 @@ test('work saved while the hub is away is kept across a restart, and goes when i
     commitsRefused: 0,
   });
   gate.open();
-  await expect.poll(() => first.clock.advance(30 * secondMs).then(atHub)).toEqual({ edited: '2', created: '3' });
+  await expect
+    .poll(() => first.clock.advance(30 * secondMs).then(atHub))
+    .toEqual({ edited: '2', created: '3' });
   await expectSoon(engine).toMatchObject({ activity: 'idle', pendingUploads: 0, held: [] });
 });
 
@@ -55,7 +57,9 @@ test('a rate limit is waited out, by later saves too, and the blocks are sent on
 test('a locked file waits alone, and one moved into a locked folder stays in its old place meanwhile', async () => {
   const files = { locked: '1', free: '1', moving: 'm', 'theirs/x': 'x' };
   const { admin, desk, engine, atHub } = await syncedDesk(files, { settleMs: 200 });
-  const locks = await Promise.all(['locked', 'theirs'].map((path) => admin.call(takeLock, { params, body: { path } })));
+  const locks = await Promise.all(
+    ['locked', 'theirs'].map((path) => admin.call(takeLock, { params, body: { path } })),
+  );
   desk.write({ locked: '2', free: '2' });
   renameSync(desk.at('moving'), desk.at('theirs/moving'));
   await untilHeld(engine, 'locked', 3);
@@ -95,13 +99,17 @@ test('files replaced under new names trip the quarantine as a push of them would
   const files = { ...numbered(6), note: '' };
   const { hub, desk, engine, atHub } = await syncedDesk(files, { settleMs: 200 });
   await setOrg(hub, 'alert-bar', '3');
-  for (const path of Object.keys(numbered(6))) desk.write({ [path]: null, [`x${path.at(-1)}y`]: `sealed ${path}` });
+  for (const path of Object.keys(numbered(6)))
+    desk.write({ [path]: null, [`x${path.at(-1)}y`]: `sealed ${path}` });
   await untilHeld(engine, 'quarantined', 12);
   expect(await atHub()).toEqual(files);
 });
 
 test('work over the quota is retried every 15 minutes, while deletions and moves go on', async () => {
-  const { hub, desk, engine, atHub } = await syncedDesk({ a: seededBytes(1, 9000), old: 'o', moved: 'mm' }, { settleMs: 200 });
+  const { hub, desk, engine, atHub } = await syncedDesk(
+    { a: seededBytes(1, 9000), old: 'o', moved: 'mm' },
+    { settleMs: 200 },
+  );
   const setQuota = (size: string) => writeSetting(hub.hub, operatorOf(hub.owner.orgId), storageQuota, size);
   const paths = async () => Object.keys(await atHub()).sort();
   await setQuota('8kB');
@@ -109,8 +117,15 @@ test('work over the quota is retried every 15 minutes, while deletions and moves
   renameSync(desk.at('moved'), desk.at('there'));
   await untilHeld(engine, 'quota_exceeded');
   expect(await paths()).toEqual(['a', 'there']);
-  expect(engine.snapshot()).toMatchObject({ commitsPending: 1, quotaHeldCommits: 1, commitsRefused: 0, abandonedGroups: 1 });
-  expect((await desk.cli('sync', 'stuck', '--json')).json).toMatchObject([{ code: 'quota_exceeded', paths: ['b'], bytes: 9000 }]);
+  expect(engine.snapshot()).toMatchObject({
+    commitsPending: 1,
+    quotaHeldCommits: 1,
+    commitsRefused: 0,
+    abandonedGroups: 1,
+  });
+  expect((await desk.cli('sync', 'stuck', '--json')).json).toMatchObject([
+    { code: 'quota_exceeded', paths: ['b'], bytes: 9000 },
+  ]);
 
   await setQuota('0');
   await engine.clock.advance(15 * minuteMs - 1);

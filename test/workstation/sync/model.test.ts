@@ -1,4 +1,14 @@
-import { appendFileSync, cpSync, existsSync, mkdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import {
+  appendFileSync,
+  cpSync,
+  existsSync,
+  mkdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { dirname } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import * as fc from 'fast-check';
@@ -18,12 +28,17 @@ const firstSeed = Number(process.env.TEST_SEED ?? 1);
 const seeds = Array.from({ length: Number(process.env.TEST_RUNS ?? 3) }, (_, index) => firstSeed + index);
 
 const pick = fc.nat(1000);
-const path = fc.array(fc.constantFrom('a', 'b', 'c'), { minLength: 1, maxLength: 3 }).map((names) => names.join('/'));
+const path = fc
+  .array(fc.constantFrom('a', 'b', 'c'), { minLength: 1, maxLength: 3 })
+  .map((names) => names.join('/'));
 const action = fc.oneof(
   { weight: 5, arbitrary: fc.record({ does: fc.constant('create'), path }) },
   { weight: 6, arbitrary: fc.record({ does: fc.constantFrom('edit', 'edit by rename'), pick }) },
   { weight: 3, arbitrary: fc.record({ does: fc.constantFrom('move file', 'move folder'), pick, path }) },
-  { weight: 2, arbitrary: fc.record({ does: fc.constantFrom('delete file', 'delete file', 'delete folder'), pick }) },
+  {
+    weight: 2,
+    arbitrary: fc.record({ does: fc.constantFrom('delete file', 'delete file', 'delete folder'), pick }),
+  },
   { weight: 4, arbitrary: fc.record({ does: fc.constantFrom('cut', 'mend', 'mend', 'kill') }) },
 );
 const step = fc.record({ who: fc.nat(2), pauseMs: fc.constantFrom(0, 0, 5, 20, 60, 120), action });
@@ -38,15 +53,20 @@ const hurried: Clock = {
 
 async function workstation(hubUrl: string, token: string, ledger: { alive: Set<string>; saves: number }) {
   const line = await startRelay(hubUrl);
-  onTestFinished(line.close);
+  onTestFinished(() => line.close());
   const desk = deskAt(line.url, token);
-  const start = () => startSync({ folder: desk.folder, project: 'film', env: desk.env, settleMs: 15, clock: hurried });
+  const start = () =>
+    startSync({ folder: desk.folder, project: 'film', env: desk.env, settleMs: 15, clock: hurried });
   let engine: SyncEngine = await start();
   onTestFinished(() => engine.stop());
 
-  const files = () => Object.keys(desk.tree()).filter((name) => !name.endsWith('/')).sort();
+  const files = () =>
+    Object.keys(desk.tree())
+      .filter((name) => !name.endsWith('/'))
+      .sort();
   const giveUp = (place: string) => {
-    for (const name of files()) if (`${name}/`.startsWith(`${place}/`)) ledger.alive.delete(readFileSync(desk.at(name), 'utf8'));
+    for (const name of files())
+      if (`${name}/`.startsWith(`${place}/`)) ledger.alive.delete(readFileSync(desk.at(name), 'utf8'));
   };
   const fresh = () => {
     const content = `save ${(ledger.saves += 1)}`;
@@ -56,7 +76,11 @@ async function workstation(hubUrl: string, token: string, ledger: { alive: Set<s
   /** Removes whatever is in the way of a path. */
   const makeWay = (place: string) => {
     const isFile = (name: string) => existsSync(desk.at(name)) && statSync(desk.at(name)).isFile();
-    const blocker = place.split('/').map((_, depth, names) => names.slice(0, depth + 1).join('/')).find(isFile) ?? place;
+    const blocker =
+      place
+        .split('/')
+        .map((_, depth, names) => names.slice(0, depth + 1).join('/'))
+        .find(isFile) ?? place;
     giveUp(blocker);
     rmSync(desk.at(blocker), { recursive: true, force: true });
     mkdirSync(dirname(desk.at(place)), { recursive: true });
@@ -65,7 +89,11 @@ async function workstation(hubUrl: string, token: string, ledger: { alive: Set<s
   /** The disk is put back as it was at one instant in the middle of the engine's work, which is what a kill leaves. */
   async function kill() {
     const image = scratchFolder();
-    const copy = { recursive: true, preserveTimestamps: true, filter: (from: string) => !/(lock|\.tmp)$/.test(from) };
+    const copy = {
+      recursive: true,
+      preserveTimestamps: true,
+      filter: (from: string) => !/(lock|\.tmp)$/.test(from),
+    };
     cpSync(desk.folder, image, copy);
     await engine.stop();
     rmSync(desk.folder, { recursive: true });
@@ -77,7 +105,7 @@ async function workstation(hubUrl: string, token: string, ledger: { alive: Set<s
   async function perform({ does, path = '', pick = 0 }: Action) {
     if (does === 'kill') return kill();
     if (does === 'cut' || does === 'mend') return line[does]();
-    if (does === 'create') return makeWay(path), writeFileSync(desk.at(path), fresh());
+    if (does === 'create') return (makeWay(path), writeFileSync(desk.at(path), fresh()));
     const file = files()[pick % files().length];
     if (file === undefined) return;
     const subject = does.endsWith('folder') ? file.split('/')[0]! : file;
@@ -100,7 +128,11 @@ test.each(seeds)('three workstations converge and lose nothing (seed %i)', async
   await addProject(hub.owner.client);
   const ledger = { alive: new Set<string>(), saves: 0 };
   const office = await Promise.all([0, 1, 2].map(() => workstation(hub.url, hub.owner.token, ledger)));
-  for (const { who, pauseMs, action: next } of fc.sample(step, { seed, numRuns: 100, unbiased: true })) {
+  for (const { who, pauseMs, action: next } of await fc.sample(step, {
+    seed,
+    numRuns: 100,
+    unbiased: true,
+  })) {
     await office[who]!.perform(next);
     if (pauseMs > 0) await setTimeout(pauseMs);
   }
@@ -108,20 +140,27 @@ test.each(seeds)('three workstations converge and lose nothing (seed %i)', async
   for (const { line } of office) line.mend();
   let atHub: Record<string, string> = {};
   await expect
-    .poll(async () => {
-      for (const { engine } of office) {
-        if (engine().snapshot().held.some(({ code }) => code === 'confirmation_required'))
-          await engine().syncNow({ deletions: 'confirm' });
-      }
-      atHub = await getTexts(hub.owner.client, 'film');
-      const emptyFolders = Object.entries(office[0]!.desk.tree()).filter(([name]) => name.endsWith('/'));
-      for (const { desk, engine } of office) {
-        expect(desk.tree()).toEqual({ ...atHub, ...Object.fromEntries(emptyFolders) });
-        const { activity, held } = engine().snapshot();
-        expect({ activity, held }).toEqual({ activity: 'idle', held: [] });
-      }
-      return true;
-    }, { interval: 200 })
+    .poll(
+      async () => {
+        for (const { engine } of office) {
+          if (
+            engine()
+              .snapshot()
+              .held.some(({ code }) => code === 'confirmation_required')
+          )
+            await engine().syncNow({ deletions: 'confirm' });
+        }
+        atHub = await getTexts(hub.owner.client, 'film');
+        const emptyFolders = Object.entries(office[0]!.desk.tree()).filter(([name]) => name.endsWith('/'));
+        for (const { desk, engine } of office) {
+          expect(desk.tree()).toEqual({ ...atHub, ...Object.fromEntries(emptyFolders) });
+          const { activity, held } = engine().snapshot();
+          expect({ activity, held }).toEqual({ activity: 'idle', held: [] });
+        }
+        return true;
+      },
+      { interval: 200 },
+    )
     .toBe(true);
   expect(ledger.alive.size).toBeGreaterThan(0);
   expect(ledger.alive.difference(new Set(Object.values(atHub)))).toEqual(new Set());

@@ -43,5 +43,8 @@ export const numbered = (count: number, folder = 'many') =>
 
 /** Waits until the engine is at rest with `count` paths held for this one reason. */
 export async function untilHeld(engine: SyncEngine, code: string, count = 1) {
-  await expectSoon(engine).toMatchObject({ activity: expect.stringMatching(/held|offline/), held: [{ code, count }] });
+  await expectSoon(engine).toMatchObject({
+    activity: expect.stringMatching(/held|offline/),
+    held: [{ code, count }],
+  });
 }
