@@ -1,3 +1,4 @@
+import { isIPv4 } from 'node:net';
 import type { HttpBindings } from '@hono/node-server';
 import type { Context } from 'hono';
 import ipaddr from 'ipaddr.js';
@@ -20,6 +21,7 @@ function isTrusted(address: string, proxies: readonly string[]): boolean {
 
 /** One hop in its usual form, without the port that some proxies add. Undefined if it is no address. */
 function plainAddress(hop: string): string | undefined {
+  if (isIPv4(hop)) return hop; // Nearly every request, and several times as quick.
   const bare = hop.trim().replace(/^\[(.+)\](?::\d+)?$|^([\d.]+):\d+$/, '$1$2');
   return ipaddr.isValid(bare) ? ipaddr.process(bare).toString() : undefined;
 }
@@ -31,6 +33,7 @@ export function resolveCaller(
   proxies: readonly string[],
 ): string {
   let caller = plainAddress(socketAddress) ?? socketAddress;
+  if (proxies.length === 0) return caller;
   for (const hop of forwardedFor.split(',').reverse()) {
     const earlier = plainAddress(hop);
     if (earlier === undefined || !isTrusted(caller, proxies)) break;

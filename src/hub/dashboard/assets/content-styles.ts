@@ -16,7 +16,7 @@ td:first-child a { font-weight: 600; }
 :is(th, td):last-child { padding-right: var(--inset, 0); }
 .number { text-align: right; font-variant-numeric: tabular-nums; white-space: nowrap; }
 th.actions span { position: absolute; width: 1px; overflow: hidden; clip-path: inset(50%); }
-.number + :not(.number) { padding-left: 1.5rem; }
+:where(.number) + :not(.number) { padding-left: 1.5rem; }
 td.actions > div { display: flex; justify-content: flex-end; gap: 0.4rem; }
 td.actions > div > form { display: block; flex: none; }
 .paging { display: flex; justify-content: flex-end; gap: 0.5rem; }
@@ -73,7 +73,8 @@ progress::-moz-progress-bar { background: var(--tone, var(--accent)); }
 
 @media (width < 44rem) {
   .card { --inset: 1rem; }
-  .stats { gap: 0.75rem; }
+  .stats { grid-template-columns: repeat(2, minmax(0, 1fr)); gap: 0.75rem; }
+  .stats > div:last-child:nth-child(odd) { grid-column: span 2; }
   .stats > div { padding: 0.85rem 1rem; }
   .facts > div { column-gap: 0.75rem; }
   table, tbody { display: block; }
@@ -87,6 +88,7 @@ progress::-moz-progress-bar { background: var(--tone, var(--accent)); }
   td.actions { display: block; }
   td.actions::before { content: none; }
   td.actions > div { flex-wrap: wrap; justify-content: flex-start; margin-top: 0.25rem; }
+  td.actions .quiet { border-color: var(--edge); color: var(--text); }
   td:has(> div:empty) { display: none; }
 }
 `;

@@ -66,6 +66,7 @@ main:focus-visible { outline: none; }
   #menu:popover-open { display: flex; }
   #menu a { padding-block: 0.65rem; }
   .framed main { padding: 1.25rem 1rem 3rem; }
+  .standing { margin-top: 0; }
   .alone { padding-top: 2.5rem; }
   .alone main { padding: 1.5rem; }
 }
