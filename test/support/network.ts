@@ -88,11 +88,21 @@ export class Host {
 
 /** Joins two hosts by a device `tun0` on each, with a round trip of `rttMs`. `folder` takes the control sockets. */
 export async function slowTunnel(ends: [Host, string][], rttMs: number, folder: string) {
+  // Both programs end at the end of their input.
+  await output(['mkfifo', `${folder}/input`]);
+  const withOpenInput = ['sh', '-c', 'exec "$@" 0<>"$0"', `${folder}/input`];
   const sockets = ends.map((_end, index) => `${folder}/switch${index}`);
   for (const [index, [host, address]] of ends.entries()) {
-    host.start(['vde_switch', '--nostdin', '--sock', sockets[index]!, '--tap', 'tun0']);
-    await until('a tunnel', () => host.sh(`test -S ${sockets[index]}/ctl; ip link show tun0`));
+    host.start([...withOpenInput, 'vde_switch', '--sock', sockets[index]!, '--tap', 'tun0']);
+    await until('a tunnel', () => host.sh(`test -S ${sockets[index]}/ctl; ip link show tun0`), 30_000);
     await host.sh(`ip address add ${address} dev tun0; ip link set tun0 up`);
   }
-  ends[0]![0].start(['wirefilter', '--vde-plug', sockets.join(':'), '--delay', String(rttMs / 2)]);
+  ends[0]![0].start([
+    ...withOpenInput,
+    'wirefilter',
+    '--vde-plug',
+    sockets.join(':'),
+    '--delay',
+    String(rttMs / 2),
+  ]);
 }

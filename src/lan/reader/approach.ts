@@ -10,8 +10,10 @@ import type { Link } from './link.ts';
 export const headStartMs = 250;
 /** No office's own network is slower than this, and few links between offices are faster. */
 const maxNearRttMs = 20;
-/** One knock can be slowed by this process's own work, so the best of several counts. */
-const maxKnocks = 4;
+/** One knock can be slowed on its way, so the best of several counts. */
+const slowKnocksToBeFar = 3;
+/** Those slowed by this process's own work prove nothing. After this many, the cache's speed is left to tell. */
+const maxKnocks = 12;
 /** The listed addresses and then some hints. Anyone on the LAN can send hints. */
 const maxAddresses = 64;
 
@@ -35,6 +37,8 @@ interface Contact {
   rttMs: number;
   /** Something has answered there, from close enough. */
   near: boolean;
+  /** Something has answered there, while this process was too busy to time it. */
+  untimed: boolean;
   racing: AbortController;
 }
 
@@ -64,7 +68,7 @@ export class Approach {
 
   /** Something near has answered at one of the addresses, so the cache is worth a longer wait. */
   get alive(): boolean {
-    return this.#contacts.some(({ near }) => near);
+    return this.#contacts.some(({ near, untimed }) => near || untimed);
   }
 
   get onLink(): boolean {
@@ -101,7 +105,14 @@ export class Approach {
 
   #race(address: Address): void {
     const onLink = this.#options.isOnLink(address.host);
-    const contact = { address, onLink, rttMs: Infinity, near: false, racing: new AbortController() };
+    const contact = {
+      address,
+      onLink,
+      rttMs: Infinity,
+      near: false,
+      untimed: false,
+      racing: new AbortController(),
+    };
     const signal = this.#until(contact.racing.signal);
     if (signal.aborted) return;
     this.#contacts.push(contact);
@@ -112,10 +123,13 @@ export class Approach {
   }
 
   async #knockUntilNear(contact: Contact, signal: AbortSignal): Promise<void> {
-    for (let knocks = 0; knocks < maxKnocks && !contact.near; knocks += 1) {
-      const rttMs = await knock(contact.address, signal);
-      if (rttMs === undefined) return;
-      this.#noteAnswer(contact, rttMs);
+    for (let knocks = 1, slow = 0; slow < slowKnocksToBeFar && !contact.near; knocks += 1) {
+      const answer = await knock(contact.address, signal);
+      if (!answer) return;
+      contact.untimed = answer.idleMs <= maxNearRttMs;
+      if (!contact.untimed) slow += 1;
+      contact.near ||= knocks >= maxKnocks && contact.untimed;
+      this.#noteAnswer(contact, answer.ms);
     }
   }
 
@@ -146,7 +160,7 @@ export class Approach {
 
   #noteAnswer(contact: Contact, rttMs: number): void {
     contact.rttMs = Math.min(contact.rttMs, rttMs);
-    contact.near = contact.onLink || this.#options.acceptFar || contact.rttMs <= maxNearRttMs;
+    contact.near ||= contact.onLink || this.#options.acceptFar || contact.rttMs <= maxNearRttMs;
     this.#onChange();
   }
 

@@ -39,7 +39,9 @@ async function lineSpeed(cache: OfficeCache, signal: AbortSignal): Promise<numbe
   while (!signal.aborted) {
     await systemClock.sleep(lookEveryMs, signal);
     const { bytes = 0, receivingMs = 0 } = cache.link?.meter.read() ?? {};
-    if (bytes >= sampleBytes || receivingMs >= longestSampleMs) return bytes / receivingMs;
+    // A connection starts slowly, so only a good speed is believed early.
+    const speed = bytes / receivingMs;
+    if ((bytes >= sampleBytes && speed >= lanBytesPerMs) || receivingMs >= longestSampleMs) return speed;
   }
   return Infinity;
 }

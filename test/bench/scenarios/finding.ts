@@ -1,0 +1,77 @@
+import { OfficeLab, type LabDesk, type Project } from '../../support/office-lab.ts';
+import type { Bench } from '../harness/bench.ts';
+import { until } from '../harness/processes.ts';
+import { atMost } from '../harness/report.ts';
+
+/** What looking for a cache adds to a whole `pull` of one small file, in office labs. It needs root. */
+export default async function finding(bench: Bench) {
+  async function office(cacheEnv?: Record<string, string>) {
+    const lab = await bench.use(new OfficeLab()).open();
+    const project = await lab.addProject('notes', 1000);
+    const host = await lab.host('studio', '10.1.0.200');
+    if (cacheEnv) await lab.addCache('attic', host, { env: cacheEnv });
+    return { lab, project, host };
+  }
+
+  // Half are unused addresses of the reader's own subnet, and half are routed into silence.
+  const unusable = Array.from({ length: 31 }, (_, index) => `10.${index % 2 ? 1 : 99}.0.${100 + index}`);
+  const [bare, plain] = [await office(), await office({})];
+  const cluttered = await office({ SERVICE_ADVERTISE: [...unusable, '10.1.0.200'].join() });
+
+  /** `lane` is the one that the pull must end up on, or null for the hub. */
+  async function contender(
+    { lab, project }: typeof plain,
+    subnet: 'studio' | 'home',
+    lane: string | null,
+    ...rules: string[]
+  ) {
+    const desk = lab.desk(await lab.host(subnet));
+    await desk.host.firewall('input', ...rules);
+    await desk.pull(project);
+    return async () => {
+      const pulled = await desk.pull(project);
+      if (pulled.lane !== lane) throw new Error(`A pull went over ${pulled.lane}, not ${lane}.`);
+      return { value: pulled.ms };
+    };
+  }
+
+  const rows = await bench.interleave({
+    'in the office': await contender(plain, 'studio', 'quic'),
+    'with 31 unusable addresses': await contender(cluttered, 'studio', 'quic'),
+    'with UDP blocked': await contender(plain, 'studio', 'tls', 'udp sport 7401 drop'),
+    'at home, with no cache to look for': await contender(bare, 'home', null),
+    'at home': await contender(plain, 'home', null),
+    'at home, with 32 addresses to try': await contender(cluttered, 'home', null),
+  });
+  type Row = keyof typeof rows;
+  const added = (row: Row, base: Row) => rows[row].median - rows[base].median;
+
+  const onOtherVlan = plain.lab.desk(await plain.lab.host('accounts'));
+  await plain.host.sh(
+    'ip address flush dev eth0; ip address add 10.1.0.201/24 dev eth0; ip route add default via 10.1.0.1',
+  );
+  const healingSeconds = await secondsUntilFound(onOtherVlan, plain.project);
+
+  bench.report({
+    work: 'Finding the cache: a whole pull of one small file',
+    unit: 'ms',
+    rows,
+    checks: [
+      atMost('ms added by unusable addresses', added('with 31 unusable addresses', 'in the office'), 250),
+      atMost('ms added by moving to TLS', added('with UDP blocked', 'in the office'), 500),
+      atMost('ms added away from the office', added('at home', 'at home, with no cache to look for'), 500),
+      atMost(
+        'the same, with 32 addresses',
+        added('at home, with 32 addresses to try', 'at home, with no cache to look for'),
+        500,
+      ),
+      atMost('seconds until a new address is found from another VLAN', healingSeconds, 60),
+    ],
+  });
+}
+
+async function secondsUntilFound(desk: LabDesk, project: Project) {
+  const startedAt = performance.now();
+  await until('the new address', async () => (await desk.pull(project)).bytesFromHub === 0);
+  return (performance.now() - startedAt) / 1000;
+}
