@@ -16,6 +16,7 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import { fetchOfficialNode } from '../../scripts/official-node.ts';
 import { runCli } from '../support/cli.ts';
+import { troubles } from '../support/doctor.ts';
 import { attempt, checkout, childOf, debianTar, output } from '../support/machines.ts';
 import { seededBytes } from '../support/scratch.ts';
 
@@ -189,6 +190,10 @@ test('a hub and a cache from the image serve a pull, under any uid and with a re
   expect(readFileSync(join(scratch, 'copy/film.bin')).equals(film)).toBe(true);
   expect(statSync(join(cacheData, 'cache')).uid).toBe(user);
   expect(await cache.exec('office-cache', 'status')).toMatchObject({ exitCode: 0 });
+  for (const doctor of [['office-cache', 'doctor'], ['office-cache-doctor']]) {
+    const { stdout, stderr } = await cache.exec(...doctor, '--json');
+    expect([troubles(JSON.parse(stdout).checks), stderr]).toEqual([[], '']);
+  }
   expect(await cache.exec('touch', '/tmp/file')).toMatchObject({
     stderr: expect.stringContaining('Read-only'),
   });

@@ -28,7 +28,7 @@ afterAll(() => rmSync(scratch, { recursive: true, force: true }));
 async function expectDemo(bin: string) {
   const folder = mkdtempSync(join(scratch, 'files-'));
   writeFileSync(join(folder, 'note.txt'), 'Once over the line.');
-  expect(await run(scratch, bin, 'demo', folder, '--once')).toMatch(/cache/);
+  expect(await run(scratch, bin, 'demo', folder, '--once')).toMatch(/^workstation-2 +1 +19 B +0 B/m);
 }
 
 test('the demo runs from a global install of the packed file', async () => {

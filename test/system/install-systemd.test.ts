@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { parse } from 'dotenv';
 import { afterAll, beforeAll, expect, test } from 'vitest';
+import { byName, troubles } from '../support/doctor.ts';
 import { checkout, output } from '../support/machines.ts';
 import { seededBytes } from '../support/scratch.ts';
 import { bootSystemd } from '../support/systemd-machine.ts';
@@ -38,6 +39,8 @@ afterAll(async () => {
 const property = (name) => machine.run(`systemctl show office-cache --value --property ${name}`);
 const statusText = async () => (await machine.attempt('systemctl status office-cache --full')).stdout;
 const currentRelease = () => machine.run('readlink /opt/office-cache/current');
+
+const doctor = async (command) => JSON.parse((await machine.attempt(`${command} --json`)).stdout);
 
 /** A later release, made from the first. */
 const release = (name) =>
@@ -83,6 +86,8 @@ test('the hub installs on a machine with no Node', async () => {
   client = `SERVICE_HUB_URL=http://127.0.0.1:7400 SERVICE_TOKEN=${token} SERVICE_MDNS=127.0.0.1 office-cache`;
   await machine.run(`${client} project create film; ${client} push work --project film`);
   await machine.run(`${client} nodes enroll london --out seed.env`);
+  const recover = 'runuser -u office-cache-hub -- office-cache hub recover --data /var/lib/office-cache-hub';
+  expect(await machine.run(recover)).toContain('http://127.0.0.1:7400/');
 });
 
 test('systemd and dotenv read the enrolled file alike', async () => {
@@ -115,8 +120,11 @@ test('the cache installs on a bulk volume from a file saved on Windows, and serv
   expect(await property('RequiresMountsFor')).toContain(dataDir);
 });
 
-test("status finds the unit's settings by itself", async () => {
+test("status and doctor find the unit's settings by themselves", async () => {
   expect((await machine.attempt('office-cache status')).exitCode).toBe(0);
+  const { checks } = await doctor('office-cache doctor');
+  expect(troubles(checks)).toEqual([]);
+  expect(byName(checks)['engine-running'].detail).toContain(dataDir);
   const stranger = await machine.attempt('cd /; runuser -u nobody -- office-cache status');
   expect(stranger).toMatchObject({ exitCode: 1, stderr: expect.stringContaining('sudo') });
 });
@@ -133,6 +141,18 @@ test.each(['office-cache', 'office-cache-hub'])(
     });
   },
 );
+
+test('--repair mends a lost link, a lost unit and files that root took, and the cache stays warm', async () => {
+  await machine.run(`systemctl stop office-cache; chown -R root '${dataDir}/blocks'
+    rm /usr/local/bin/office-cache-runner /etc/systemd/system/office-cache.service; systemctl daemon-reload`);
+  expect(troubles((await doctor('office-cache-doctor')).checks)).toEqual([
+    'engine-running: fail',
+    'install-layout: warn',
+    'folder ownership: fail',
+  ]);
+  expect(troubles((await doctor('office-cache-doctor --repair --yes')).checks)).toEqual([]);
+  await expectStillWarm();
+});
 
 test('after an upgrade the cache is still warm', async () => {
   await release('second');
@@ -180,11 +200,16 @@ test('a bad setting stops it once, with the reason in systemctl status', async (
 });
 
 test('without its volume it creates nothing, says so, and starts once the volume is back', async () => {
-  await machine.attempt('umount /mnt/bulk; systemctl start office-cache');
+  await machine.attempt('systemctl stop office-cache; umount /mnt/bulk; systemctl start office-cache');
   await expect.poll(statusText, { interval: 250 }).toContain('not mounted');
   await expect.poll(async () => Number(await property('NRestarts')), { interval: 250 }).toBeGreaterThan(1);
   expect(await machine.run('find /mnt/bulk /var/lib/office-cache -mindepth 1')).toBe('');
-  await machine.run('mount --bind /srv/disk /mnt/bulk');
+  // In two steps, because a bind mount is writable for a moment before it takes the option.
+  await machine.run(
+    'mkdir /srv/frozen; mount --bind -o ro /srv/disk /srv/frozen; mount --bind /srv/frozen /mnt/bulk',
+  );
+  await expect.poll(statusText, { interval: 250 }).toContain('mounted read-only');
+  await machine.run('mount -o remount,bind,rw /mnt/bulk');
   await expect.poll(statusText, { interval: 250 }).toContain('Active: active');
   await expectStillWarm();
 });

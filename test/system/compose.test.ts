@@ -1,0 +1,43 @@
+import { cpSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { parse } from 'dotenv';
+import { expect, test } from 'vitest';
+import { seedEnvText } from '../../src/hub/caches/seed-env.ts';
+import { attempt, checkout, isInstalled } from '../support/machines.ts';
+import { scratchFolder } from '../support/scratch.ts';
+import { enrollment } from '../support/seed-file.ts';
+
+/** What Compose makes of one of the files, with `beside` saved next to it. That takes no Docker engine. */
+async function composeConfig(file: string, beside: Record<string, string>) {
+  const folder = join(scratchFolder(), 'docker');
+  cpSync(join(checkout, 'docker', file), join(folder, file));
+  for (const [name, text] of Object.entries(beside)) writeFileSync(join(folder, name), text);
+  const command = ['docker-compose', '--file', join(folder, file), 'config', '--format', 'json'];
+  const { stdout, stderr } = await attempt(command, { env: { PATH: process.env.PATH } });
+  return { stderr, services: JSON.parse(stdout || '{}').services };
+}
+
+const withCompose = test.runIf(isInstalled('docker-compose'));
+
+withCompose("Compose accepts the cache's file, and reads an enrolled seed.env as dotenv does", async () => {
+  const seed = seedEnvText({
+    id: 'node_1',
+    name: 'London $HOME "2"',
+    hubUrl: "https://hub.example.com/$team's",
+    hubKey: enrollment.SERVICE_HUB_KEY,
+    credential: enrollment.SERVICE_NODE_CREDENTIAL,
+    size: '500 GB',
+  });
+  const { stderr, services } = await composeConfig('compose.yaml', { 'seed.env': seed });
+  expect(stderr).toBe('');
+  expect(services.cache).toMatchObject({ network_mode: 'host', read_only: true });
+  expect(services.cache.environment).toEqual(parse(seed));
+});
+
+withCompose("the hub's file takes its address from .env, and says so if that is missing", async () => {
+  const { services } = await composeConfig('compose.hub.yaml', {
+    '.env': 'HUB_PUBLIC_URL=https://hub.example.com',
+  });
+  expect(services.hub.command).toContain('--public-url=https://hub.example.com');
+  expect((await composeConfig('compose.hub.yaml', {})).stderr).toContain('Put HUB_PUBLIC_URL=');
+});
