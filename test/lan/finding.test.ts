@@ -5,6 +5,7 @@ import { connect, createServer, type AddressInfo } from 'node:net';
 import { pino } from 'pino';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { systemClock } from '../../src/base/clock.ts';
+import * as interfaces from '../../src/lan/discovery/interfaces.ts';
 import { publishCache } from '../../src/lan/discovery/publish.ts';
 import { Dialler } from '../../src/lan/reader/dialler.ts';
 import { createIdentity } from '../../src/protocol/identity.ts';
@@ -120,6 +121,21 @@ test('with no sign of a cache, the search ends after 380 ms', async () => {
     reason: 'none_reachable',
     detail: `attic did not answer at 127.0.0.2 port ${gone.address.port}.`,
   });
+});
+
+test('in a large fleet, only the likeliest addresses of the unlikely caches are dialled', async () => {
+  const gone = await startServer();
+  await gone.lan.stop();
+  const own = vi.spyOn(interfaces, 'onLinkTest').mockReturnValue((ip) => ip === '127.0.0.7');
+  onTestFinished(() => own.mockRestore());
+  const addresses = [2, 3, 4, 5, 6, 7].map((last) => ({ ...gone.address, host: `127.0.0.${last}` }));
+  const search = await startSearch(
+    Array.from({ length: 20 }, () => at(gone, ...addresses)),
+    { lane: 'quic' },
+  );
+  expect(search.dial).toHaveBeenCalledTimes(8 * 6 + 12 * 4);
+  await search.clock.advance(380);
+  await search.office;
 });
 
 test('auto starts on QUIC', async () => {

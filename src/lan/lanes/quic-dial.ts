@@ -36,20 +36,20 @@ function configFor(identity: Identity): object {
   return config;
 }
 
-const maxRefusals = 30;
+const maxRetries = 30;
 
-/** The listener's native half queues only a few handshakes, so part of a rush of readers must come again. */
+/** The listener's native half queues only a few handshakes, so in a rush some are refused or dropped, and come again. */
 async function connect(
   client: NativeClient,
   { host, port }: Address,
   signal: AbortSignal,
 ): Promise<NativeConnection> {
-  for (let refusals = 1; ; refusals += 1) {
+  for (let failures = 1; ; failures += 1) {
     try {
       return await client.outboundConnection(host, port);
     } catch (error) {
-      if (refusals > maxRefusals || !messageOf(error).includes('refused to accept')) throw error;
-      await systemClock.sleep(backoffMs(refusals, { firstMs: 40, longestMs: 600 }), signal);
+      if (failures > maxRetries || !/refused to accept|timed out/.test(messageOf(error))) throw error;
+      await systemClock.sleep(backoffMs(failures, { firstMs: 40, longestMs: 600 }), signal);
       signal.throwIfAborted();
     }
   }

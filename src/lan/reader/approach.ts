@@ -63,7 +63,6 @@ export class Approach {
     this.#onChange = onChange;
     const { clock } = options.dialler;
     void clock.sleep(handshakeLimitMs, this.#until()).then(() => this.cancel());
-    for (const address of cache.addresses) this.try(address);
   }
 
   /** Something near has answered at one of the addresses, so the cache is worth a longer wait. */

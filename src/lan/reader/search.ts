@@ -20,6 +20,13 @@ const waitMs = {
 /** On most days a listed address answers before this, and the search sends no multicast. */
 const mdnsDelayMs = 25;
 
+/**
+ * Each dial costs two sockets and a millisecond, so in a large fleet not every address gets one. The hub lists the
+ * likeliest caches first, and a cache its likeliest addresses.
+ */
+const likelyCaches = 8;
+const likelyAddresses = 3;
+
 export function admitted(approach: Approach): boolean {
   return approach.result !== undefined && !approach.result.link.end;
 }
@@ -46,6 +53,12 @@ export async function search(
         onChange();
       }),
   );
+  for (const [place, approach] of approaches.entries()) {
+    for (const [rank, address] of approach.cache.addresses.entries()) {
+      if (place < likelyCaches || rank < likelyAddresses || options.isOnLink(address.host))
+        approach.try(address);
+    }
+  }
   const { clock } = options.dialler;
   const startedAt = clock.monotonic();
   const searching = new AbortController();

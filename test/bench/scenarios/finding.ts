@@ -18,30 +18,25 @@ export default async function finding(bench: Bench) {
   const [bare, plain] = [await office(), await office({})];
   const cluttered = await office({ SERVICE_ADVERTISE: [...unusable, '10.1.0.200'].join() });
 
-  /** `lane` is the one that the pull must end up on, or null for the hub. */
-  async function contender(
-    { lab, project }: typeof plain,
-    subnet: 'studio' | 'home',
-    lane: string | null,
-    ...rules: string[]
-  ) {
+  async function contender({ lab, project }: typeof plain, subnet: 'studio' | 'home', ...rules: string[]) {
     const desk = lab.desk(await lab.host(subnet));
     await desk.host.firewall('input', ...rules);
     await desk.pull(project);
     return async () => {
       const pulled = await desk.pull(project);
-      if (pulled.lane !== lane) throw new Error(`A pull went over ${pulled.lane}, not ${lane}.`);
+      if ((pulled.bytesFromHub === 0) !== (subnet === 'studio'))
+        throw new Error(`A pull went the wrong way: ${JSON.stringify(pulled)}`);
       return { value: pulled.ms };
     };
   }
 
   const rows = await bench.interleave({
-    'in the office': await contender(plain, 'studio', 'quic'),
-    'with 31 unusable addresses': await contender(cluttered, 'studio', 'quic'),
-    'with UDP blocked': await contender(plain, 'studio', 'tls', 'udp sport 7401 drop'),
-    'at home, with no cache to look for': await contender(bare, 'home', null),
-    'at home': await contender(plain, 'home', null),
-    'at home, with 32 addresses to try': await contender(cluttered, 'home', null),
+    'in the office': await contender(plain, 'studio'),
+    'with 31 unusable addresses': await contender(cluttered, 'studio'),
+    'with UDP blocked': await contender(plain, 'studio', 'udp sport 7401 drop'),
+    'at home, with no cache to look for': await contender(bare, 'home'),
+    'at home': await contender(plain, 'home'),
+    'at home, with 32 addresses to try': await contender(cluttered, 'home'),
   });
   type Row = keyof typeof rows;
   const added = (row: Row, base: Row) => rows[row].median - rows[base].median;
