@@ -16,6 +16,7 @@ export async function build(node) {
   const began = new Date();
   rmSync(dist, { recursive: true, force: true });
   await run(node, [tsc]);
+  await run(node, ['scripts/hub-schemas.ts']);
   for (const bin of readdirSync(join(dist, 'bin'))) {
     if (/^office-cache.*\.js$/.test(bin)) chmodSync(join(dist, 'bin', bin), 0o755);
   }

@@ -22,6 +22,7 @@ export class LocalOffice implements AsyncDisposable {
   hubUrl = '';
   token = '';
   readonly #running = new Set<Program<unknown>>();
+  #hubPort = '0';
   #closed = false;
 
   constructor(folder: string) {
@@ -50,9 +51,11 @@ export class LocalOffice implements AsyncDisposable {
     const data = ['--data', this.hubData];
     const founding = ['hub', 'init', ...data, '--org', 'demo', '--owner', 'owner@example.com'];
     this.token ||= (await this.run<{ token: string }>(founding)).token;
-    const listen = `${loopback}:${URL.parse(this.hubUrl)?.port ?? 0}`;
+    const listen = `${loopback}:${this.#hubPort}`;
     const hub = this.start<{ url: string }>(['hub', 'run', ...data, '--listen', listen]);
-    this.hubUrl = (await hub.output).url;
+    const { url } = await hub.output;
+    this.hubUrl ||= url;
+    this.#hubPort = new URL(url).port;
     return hub;
   }
 

@@ -1,5 +1,6 @@
 import type { OpenAPIHono } from '@hono/zod-openapi';
 import { version } from '../base/version.ts';
+import { listErrorCodes } from '../protocol/error-codes.ts';
 import { Refusal } from '../protocol/refusal.ts';
 import { capabilities } from './capabilities.ts';
 import { Api } from './core/api.ts';
@@ -19,7 +20,11 @@ export function createApp(hub: Hub): OpenAPIHono {
   }
 
   app.openAPIRegistry.registerComponent('securitySchemes', 'bearer', { type: 'http', scheme: 'bearer' });
-  app.doc31('/openapi.json', { openapi: '3.1.0', info: { title: 'office-cache hub', version } });
+  app.doc31('/openapi.json', {
+    openapi: '3.1.0',
+    info: { title: 'office-cache hub', version },
+    'x-error-codes': listErrorCodes().hub,
+  });
   app.notFound((context) =>
     refusalResponse(context, new Refusal('not_found', 'The hub has no such route. See /openapi.json.')),
   );

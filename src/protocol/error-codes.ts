@@ -3,7 +3,6 @@ export const hubCodes = {
   bad_request: [400, 'The request could not be read.'],
   invalid_request: [400, 'A field of the request is missing or wrong.'],
   invalid_name: [400, 'The name or path is not allowed.'],
-  invalid_cid: [400, 'The text is not a block id.'],
   invalid_url: [400, 'The webhook address is not a usable URL.'],
   blocked_target: [400, 'The webhook address is not public HTTPS.'],
   cid_mismatch: [400, 'The bytes of a block do not match its id.'],
@@ -84,3 +83,14 @@ export const localCodes = {
 
 export type HubCode = keyof typeof hubCodes;
 export type ErrorCode = HubCode | keyof typeof localCodes;
+
+/** The codes as the published contracts list them. */
+export function listErrorCodes(): {
+  hub: { code: string; status: number; meaning: string }[];
+  local: { code: string; exitCode: number; meaning: string }[];
+} {
+  return {
+    hub: Object.entries(hubCodes).map(([code, [status, meaning]]) => ({ code, status, meaning })),
+    local: Object.entries(localCodes).map(([code, [exitCode, meaning]]) => ({ code, exitCode, meaning })),
+  };
+}

@@ -1,10 +1,10 @@
 // Runs the benchmark in a network namespace of its own, and prints each result as a table and all of them as JSON.
 // Usage: npm run bench -- [--only NAME,...] [--rounds N] [--json FILE]
-import { execFileSync, spawnSync } from 'node:child_process';
 import { readdirSync, writeFileSync } from 'node:fs';
-import { cpus, networkInterfaces, release, totalmem } from 'node:os';
+import { cpus, release, totalmem } from 'node:os';
 import { parseArgs } from 'node:util';
 import { Bench } from './harness/bench.ts';
+import { enterOwnNetwork } from './harness/own-network.ts';
 import { renderResult, type Result } from './harness/report.ts';
 
 const { values: options } = parseArgs({
@@ -12,20 +12,10 @@ const { values: options } = parseArgs({
     only: { type: 'string' },
     rounds: { type: 'string', default: '5' },
     json: { type: 'string' },
-    inside: { type: 'boolean' },
   },
 });
 
-if (!options.inside) {
-  const asRoot = process.getuid?.() === 0 ? [] : ['--map-root-user'];
-  const again = [process.execPath, ...process.argv.slice(1), '--inside'];
-  const { status, error } = spawnSync('unshare', [...asRoot, '--net', '--', ...again], { stdio: 'inherit' });
-  if (error) console.error('The benchmark needs Linux and its unshare command.');
-  process.exit(status ?? 1);
-}
-if (Object.keys(networkInterfaces()).length > 0)
-  throw new Error('The benchmark runs only in a namespace that it made.');
-execFileSync('ip', ['link', 'set', 'lo', 'up', 'mtu', '1500']);
+enterOwnNetwork();
 
 const all = readdirSync(new URL('scenarios', import.meta.url)).map((file) => file.replace(/\.ts$/, ''));
 const chosen = options.only?.split(',') ?? all;

@@ -92,7 +92,7 @@ function findCredential(db: Db, { column, value }: CredentialKey) {
 function ended({ kind }: Credential, how: 'revoked' | 'expired'): Refusal {
   const what = `This ${kind} ${how === 'revoked' ? 'was revoked' : 'has expired'}.`;
   return kind === 'session'
-    ? new Refusal(`session_${how}`, `${what} Sign in again.`)
+    ? new Refusal(how === 'expired' ? 'session_expired' : 'session_revoked', `${what} Sign in again.`)
     : new Refusal('credential_invalid', `${what} Use a new one.`);
 }
 

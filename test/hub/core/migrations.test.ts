@@ -2,7 +2,10 @@ import { readFileSync } from 'node:fs';
 import { DatabaseSync } from 'node:sqlite';
 import { sql } from 'kysely';
 import { expect, test } from 'vitest';
+import { systemClock } from '../../../src/base/clock.ts';
+import { createLog } from '../../../src/base/log.ts';
 import { appliedMigrations, migrate } from '../../../src/hub/db/migrate.ts';
+import { closeHub, openHub } from '../../../src/hub/open-hub.ts';
 import { migrations, openDatabase, sqlitePath, upgradeDatabase } from '../../../src/hub/storage.ts';
 import { scratchHubSettings } from '../../support/hub.ts';
 import { scratchFolder } from '../../support/scratch.ts';
@@ -49,3 +52,16 @@ test('a migration that fails leaves nothing behind', async () => {
   await using db = database.db;
   expect([await db.introspection.getTables(), await appliedMigrations(database)]).toEqual([[], []]);
 });
+
+test.runIf(process.env.TEST_DATABASE_URL)(
+  'replicas that start together migrate once, and agree on one key',
+  async () => {
+    const settings = await scratchHubSettings();
+    const parts = { clock: systemClock, log: createLog('error') };
+    const hubs = await Promise.all([1, 2, 3, 4].map(() => openHub(settings, parts)));
+    const { rows } = await sql`select name from kysely_migration order by name`.execute(hubs[0]!.db);
+    await Promise.all(hubs.map(closeHub));
+    expect(rows).toEqual(names.map((name) => ({ name })));
+    expect(new Set(hubs.map(({ key, epoch }) => `${key.peerId} ${epoch}`)).size).toBe(1);
+  },
+);
