@@ -77,6 +77,7 @@ export async function requireUnlocked(
   { projectId, paths }: { projectId: string; paths: readonly string[] },
 ): Promise<void> {
   const against = locksAgainst(hub, tx, actor, projectId);
+  if (!(await against.limit(1).executeTakeFirst())) return;
   const byPath = new Map<string, LockRow>();
   for (const batch of inBatches(withFoldersAbove(paths), rowsPerStatement)) {
     for (const lock of await against.where('path', 'in', batch).execute()) byPath.set(lock.path, lock);

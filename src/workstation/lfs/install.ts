@@ -68,6 +68,8 @@ async function bindRepository(
   // Colleagues may reach the same hub by another address, so the shared one is left as it is.
   const lfsconfigChanged = sharedProject !== id;
   if (lfsconfigChanged) await git('config', ...shared, '--replace-all', 'lfs.url', url);
+  if (lfsconfigChanged && (await readConfig('lfs.pushurl', ...shared)))
+    await git('config', ...shared, '--unset-all', 'lfs.pushurl');
   // Also here, for branches without `.lfsconfig`, and to outrank any other server named for pushes.
   for (const key of ['lfs.url', 'lfs.pushurl']) await git('config', '--local', '--replace-all', key, url);
   if (!(await readConfig('lfs.concurrenttransfers')))
