@@ -1,5 +1,5 @@
-import { setProjectAccess } from '../../src/hub/accounts/sharing.ts';
 import type { HubSettings } from '../../src/hub/core/settings.ts';
+import { eventsOf, share } from './accounts.ts';
 import { addProject, putFiles, type Files } from './files.ts';
 import { startTestHub, type TestUser } from './hub.ts';
 
@@ -12,7 +12,7 @@ export async function startTeam(files: Files = {}, settings: Partial<HubSettings
   if (Object.keys(files).length > 0) await putFiles(hub.owner.client, 'film', files);
   async function addWriter(name: string) {
     const user = await hub.addUser('member', name);
-    await setProjectAccess(hub.hub, hub.owner.actor, { ...params, member: user.userId, access: 'write' });
+    await share(hub, user, 'film', 'write');
     return user;
   }
   return {
@@ -20,13 +20,8 @@ export async function startTeam(files: Files = {}, settings: Partial<HubSettings
     project,
     ana: await addWriter('ana'),
     ben: await addWriter('ben'),
-    /** Events whose kind starts so, oldest first, as `kind: summary`. */
-    events: async (prefix: string) => {
-      const rows = await hub.hub.db.selectFrom('events').selectAll().orderBy('number').execute();
-      return rows
-        .filter(({ kind }) => kind.startsWith(prefix))
-        .map(({ kind, summary }) => `${kind}: ${summary}`);
-    },
+    /** The events of a kind or a subject, oldest first, as `kind: summary`. */
+    events: async (of: string) => (await eventsOf(hub, of)).map(({ kind, summary }) => `${kind}: ${summary}`),
     /** The subjects in a person's inbox, in alphabetical order. */
     inbox: async ({ userId }: TestUser) => {
       const inbox = hub.hub.db.selectFrom('notifications').select('subject').where('user_id', '=', userId);

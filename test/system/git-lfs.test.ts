@@ -6,7 +6,9 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
 import { systemClock } from '../../src/base/clock.ts';
+import { approveDeviceLogin } from '../../src/hub/accounts/device-logins.ts';
 import { applyQuarantine } from '../../src/protocol/api/quarantine.ts';
+import { login } from '../../src/workstation/index.ts';
 import { startTestCache } from '../support/cache.ts';
 import { runCli } from '../support/cli.ts';
 import { writeTree } from '../support/desk.ts';
@@ -91,7 +93,7 @@ async function startStudio() {
 }
 
 test('objects cross the line once, an edit sends few blocks, and a clone works with the cache stopped', async () => {
-  const { hub, remote, ana, signedIn, traffic } = await startStudio();
+  const { hub, remote, ana, machine, signedIn, traffic } = await startStudio();
   expect((await traffic(() => ana.git('push', 'origin', 'main'))).received).toBeGreaterThan(totalBytes);
   expect(existsSync(join(remote, 'lfs', 'objects'))).toBe(false);
   expect((await ana.cli('lfs', 'list', '--json')).json).toHaveLength(4);
@@ -106,7 +108,13 @@ test('objects cross the line once, an edit sends few blocks, and a clone works w
   expect((await traffic(() => first.git('lfs', 'pull'))).sent).toBeGreaterThan(totalBytes);
   first.expectFiles(assets);
 
-  const second = signedIn(await hub.addUser('admin'));
+  const second = machine();
+  const { actor } = await hub.addUser('admin');
+  await login({
+    env: second.env,
+    hubUrl: hub.url,
+    onApproval: ({ code }) => void approveDeviceLogin(hub.hub, actor, code),
+  });
   await second.cli('lfs', 'install', '--global');
   expect((await traffic(() => second.git('clone', `file://${remote}`, second.repo))).sent).toBeLessThan(
     0.02 * totalBytes,

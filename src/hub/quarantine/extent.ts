@@ -1,3 +1,4 @@
+import type { Expression } from 'kysely';
 import type { Db } from '../db/database.ts';
 import type { IncidentRow } from './tables.ts';
 
@@ -11,6 +12,16 @@ interface Reach {
   since: number;
   /** Only that machine's. */
   machine?: string;
+}
+
+/** `commits` selects the table's four columns, in order. */
+async function insertCommits(tx: Db, commits: Expression<unknown>): Promise<void> {
+  await tx
+    .insertInto('incident_commits')
+    .columns(['incident_id', 'project_id', 'sequence', 'machine'])
+    .expression(commits)
+    .onConflict((conflict) => conflict.doNothing())
+    .execute();
 }
 
 async function takeIn(
@@ -31,12 +42,7 @@ async function takeIn(
     .where('created_at', '>', since)
     .where('operation', 'in', ['push', 'move', 'delete'])
     .$if(machine !== undefined, (query) => query.where('device_id', machine ? '=' : 'is', machine || null));
-  await tx
-    .insertInto('incident_commits')
-    .columns(['incident_id', 'project_id', 'sequence', 'machine'])
-    .expression(commits)
-    .onConflict((conflict) => conflict.doNothing())
-    .execute();
+  await insertCommits(tx, commits);
 }
 
 /** Takes in each machine's commits to each project, from its first overwrite in the window on. */
@@ -84,10 +90,5 @@ export async function takeInAlert(tx: Db, block: IncidentRow, alert: IncidentRow
       'machine',
     ])
     .where('incident_id', '=', alert.id);
-  await tx
-    .insertInto('incident_commits')
-    .columns(['incident_id', 'project_id', 'sequence', 'machine'])
-    .expression(commits)
-    .onConflict((conflict) => conflict.doNothing())
-    .execute();
+  await insertCommits(tx, commits);
 }

@@ -48,7 +48,7 @@ async function insertIncident(
 }
 
 function describeCause({ cause, overwritten, machine_label, bar, opened_by, reason }: IncidentRow): string {
-  if (cause === 'manual') return `${opened_by} applied it by hand. ${reason}`.trim();
+  if (cause === 'manual') return `${opened_by} applied it by hand${reason && `: "${reason}"`}.`;
   const where = cause === 'user' ? 'across their machines' : `from ${machine_label ?? 'one machine'}`;
   return `Overwrites ${where} reached ${formatCount(overwritten, 'entry', 'entries')} within the window. The bar is ${bar}.`;
 }

@@ -90,7 +90,7 @@ test('a lease lapses at its end unless renewed, and cannot be revived', async ()
   await hub.clock.advance(1);
   await putFiles(ben.client, 'film', { a: '1' });
   expect(await renew(ana, lock)).toEqual({ locks: [], lost: [lock.id] });
-  expect(await events('lock.')).toEqual([]);
+  expect(await events('lock')).toEqual([]);
 });
 
 test('taking a lock again renews it, and it survives a restart', async () => {
@@ -102,7 +102,7 @@ test('taking a lock again renews it, and it survives a restart', async () => {
     changed: false,
     lock: { ...first.lock, expiresAt: new Date(hub.clock.now() + hourMs).toISOString() },
   });
-  expect(await events('lock.')).toEqual(['lock.taken: Locked "a"']);
+  expect(await events('lock')).toEqual(['lock.taken: Locked "a"']);
 });
 
 test('bad requests for a lock are refused, and say why', async () => {
@@ -152,7 +152,9 @@ test('an unlock request reaches the holder once an hour, and the asker hears whe
   });
   expect(await ask('shots/1')).toMatchObject({ changed: false });
   expect(await inbox(ana)).toEqual(['ben asks you to unlock "shots/1" in film']);
-  expect(await events('lock.unlock')).toEqual(['lock.unlock_requested: Asked ana to unlock "shots/1"']);
+  expect(await events('lock.unlock_requested')).toEqual([
+    'lock.unlock_requested: Asked ana to unlock "shots/1"',
+  ]);
   await hub.clock.advance(hourMs);
   expect(await ask('shots/1')).toMatchObject({ changed: true });
 

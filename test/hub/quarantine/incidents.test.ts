@@ -23,7 +23,7 @@ test('the alert bar notifies the owners once, and blocks nothing', async () => {
   expect(await states()).toEqual(['alert-only']);
   expect(await inbox(hub.owner)).toEqual(['Quarantine alert: ana is overwriting many files']);
   expect([await inbox(admin), await inbox(ana)]).toEqual([[], []]);
-  expect(await events('quarantine.')).toEqual(['quarantine.alerted: Raised an alert on the writes of ana']);
+  expect(await events('quarantine')).toEqual(['quarantine.alerted: Raised an alert on the writes of ana']);
 });
 
 test('an alert expires after 7 days, and then no longer suppresses another', async () => {
@@ -97,7 +97,7 @@ test('after a release the same push goes through once, and other content is coun
   await hub.clock.advance(dayMs);
   await push(ana, bulk);
   expect(await states()).toEqual(['released']);
-  expect(await events('quarantine.')).toEqual([
+  expect(await events('quarantine')).toEqual([
     'quarantine.applied: Quarantined the writes of ana',
     'quarantine.released: Released the quarantine of ana',
   ]);

@@ -3,9 +3,10 @@ import { dayMs, hourMs, isoTime, minuteMs } from '../../../src/base/clock.ts';
 import { readProject } from '../../../src/hub/files/projects.ts';
 import { purgeTrash } from '../../../src/hub/history/purge.ts';
 import { cleanUp } from '../../../src/hub/retention/cleanup.ts';
+import { cancelJob } from '../../../src/protocol/api/jobs.ts';
 import { takeLock } from '../../../src/protocol/api/locks.ts';
 import { updateProject } from '../../../src/protocol/api/projects.ts';
-import { applyQuarantine } from '../../../src/protocol/api/quarantine.ts';
+import { applyQuarantine, rollBackIncident } from '../../../src/protocol/api/quarantine.ts';
 import { addProject, getTexts, listEntries } from '../../support/files.ts';
 import { params } from '../../support/team.ts';
 import { push, quarantined, run, startWatched } from './rig.ts';
@@ -111,9 +112,24 @@ test('a block by hand reaches back to the time given, for an attack too slow to 
   expect(await states()).toEqual([]);
   await hub.owner.client.call(applyQuarantine, { body: { user: ana.userId } });
   expect(await preview()).toEqual({ restore: 0, remove: 0, leave: 0, paths: [] });
+  expect(await rollBack()).toMatchObject({ state: 'succeeded', total: 0 });
   await hub.owner.client.call(applyQuarantine, { body: { user: ana.userId, since } });
   await rollBack();
   expect(await getTexts(ana.client, 'film')).toEqual({ ...run(0, 12, 'good'), 'f11.psd': 'work' });
+});
+
+test('a roll-back runs one at a time, can be canceled while it stages, and outlives a restart', async () => {
+  const { hub, ana, first } = await startWatched({ files: 6 });
+  const { client } = hub.owner;
+  await push(ana, run(0, 5, 'bad'));
+  await hub.hub.background.stop();
+  const { jobId } = await client.call(rollBackIncident, await first());
+  await expect(client.call(rollBackIncident, await first())).rejects.toMatchObject({ code: 'invalid_state' });
+  expect(await client.call(cancelJob, { params: { job: jobId! } })).toMatchObject({ state: 'canceled' });
+  await client.call(rollBackIncident, await first());
+  expect(await getTexts(client, 'film')).toMatchObject(run(0, 5, 'bad'));
+  await hub.restart();
+  await expect.poll(() => getTexts(client, 'film')).toEqual(run(0, 6, 'good'));
 });
 
 test('a roll-back of many steps deals with each path once', async () => {

@@ -1,3 +1,4 @@
+import { hash } from 'node:crypto';
 import { dayMs, hourMs, minuteMs } from '../../../src/base/clock.ts';
 import { markHubUp } from '../../../src/hub/caches/hub-uptime.ts';
 import { watchOutages } from '../../../src/hub/caches/outages.ts';
@@ -5,7 +6,8 @@ import { advanceSweeps } from '../../../src/hub/revocation/progress.ts';
 import { changeNode, pinOnNode } from '../../../src/protocol/api/caches.ts';
 import { createKey, createToken } from '../../../src/protocol/api/credentials.ts';
 import { reportBypass } from '../../../src/protocol/api/grants.ts';
-import { takeLock } from '../../../src/protocol/api/locks.ts';
+import { lfsUpload } from '../../../src/protocol/api/lfs.ts';
+import { requestUnlock, takeLock } from '../../../src/protocol/api/locks.ts';
 import { inviteMember, removeMember } from '../../../src/protocol/api/members.ts';
 import { applyQuarantine } from '../../../src/protocol/api/quarantine.ts';
 import { share } from '../../support/accounts.ts';
@@ -148,6 +150,13 @@ export async function livedInHub(named = (name: string) => name) {
     params: { project: film.id },
     body: { path: 'notes.txt', note: named('Conforming reel 2') },
   });
+  const params = { project: film.id };
+  const oid = hash('sha256', 'an LFS object');
+  await editor.client.call(lfsUpload, { params: { ...params, oid }, body: [Buffer.from('an LFS object')] });
+  await client.call(takeLock, { params, body: { path: named('grade'), kind: 'reservation' } });
+  await client.call(requestUnlock, { params, body: { path: '', message: named('Needed today') } });
+  await setOrg(managed, 'alert-bar', '1');
+  await putFiles(editor.client, film.id, { 'notes.txt': 'third', [named('READ ME')]: 'pay' });
   await client.call(applyQuarantine, { body: { user: editor.userId, reason: named('Laptop under review') } });
   await setOrg(managed, 'approve-nodes', 'true');
   await cache('berlin-nas', 'Berlin');
