@@ -24,6 +24,7 @@ import { KiB } from '../support/store.ts';
 export interface Call {
   /** The last part of the path, such as `announce` or `download`. */
   name: string;
+  /** A change to it is sent on. */
   body: { ids?: string[]; grant?: string };
   response: ServerResponse;
   /** Sends it on to the hub, and gives the hub's reply. */
@@ -41,13 +42,14 @@ export async function startLine(hubUrl: string) {
   async function take(incoming: IncomingMessage, response: ServerResponse) {
     const sent = await buffer(incoming);
     const ask = async () => {
+      const body = sent.length > 0 ? JSON.stringify(call.body) : '';
       const onward = request(hubUrl + incoming.url, {
         method: incoming.method,
-        headers: incoming.headers,
+        headers: { ...incoming.headers, 'content-length': Buffer.byteLength(body) },
         agent: false,
       });
       response.on('close', () => onward.destroy());
-      return (await once(onward.on('error', () => {}).end(sent), 'response'))[0];
+      return (await once(onward.on('error', () => {}).end(body), 'response'))[0];
     };
     const pass = async () => {
       const reply = await ask().catch(() => void response.destroy());

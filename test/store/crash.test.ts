@@ -19,10 +19,11 @@ import {
   startStore,
 } from '../support/store.ts';
 
-const script = fileURLToPath(new URL('../support/store-process.ts', import.meta.url));
+const script = fileURLToPath(new URL('../support/store-process.js', import.meta.url));
 
 function startProcess(path: string, mode: string, first = 0, last = 0) {
   const child = spawn(process.execPath, [script, path, mode, `${first}`, `${last}`], {
+    env: {},
     stdio: ['ignore', 'pipe', 'ignore'],
   });
   onTestFinished(() => void child.kill('SIGKILL'));

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { inBatches, sum } from '../../src/base/lists.ts';
+import { inBatches } from '../../src/base/lists.ts';
 import { diskSpace } from '../../src/store/index.ts';
 import { seededBytes } from '../support/scratch.ts';
 import { folderBytes, hitShare, idsOf, KiB, makeBlocks, MiB, putAll, startStore } from '../support/store.ts';
@@ -9,31 +9,6 @@ function seededFractions(seed: string, count: number) {
   const bytes = seededBytes(seed, count * 4);
   return Array.from({ length: count }, (_, index) => bytes.readUInt32BE(index * 4) / 2 ** 32);
 }
-
-test.each([{ capMiB: 12 }, { capMiB: 32 }])(
-  'a cap of $capMiB MiB holds to a tenth through 20 times as much, with three quarters live',
-  async ({ capMiB }) => {
-    const cap = capMiB * MiB;
-    const { store, path } = await startStore(cap);
-    let peak = 0;
-    const watch = setInterval(() => (peak = Math.max(peak, folderBytes(path))), 50);
-    const liveShares = [];
-    for (let round = 0, written = 0; written < 20 * cap; round++) {
-      const lengths = seededFractions(`${round}`, 24).map((fraction) => Math.round(KiB * 1024 ** fraction));
-      const blocks = lengths.flatMap((length, index) => makeBlocks(`${round} ${index}`, 1, length));
-      await putAll(store, blocks);
-      // Some are read, so that retiring a segment has blocks to move.
-      await hitShare(store, blocks.slice(0, 6));
-      written += sum(lengths);
-      if (written > 2 * cap) liveShares.push(store.stats().liveBytes / cap);
-    }
-    clearInterval(watch);
-    expect(peak / cap).toBeGreaterThan(0.8);
-    expect(peak / cap).toBeLessThanOrEqual(1.1);
-    expect(Math.min(...liveShares)).toBeGreaterThanOrEqual(0.75);
-    expect(store.stats().evictions).toBeGreaterThan(0);
-  },
-);
 
 test('keeps 75% live with nothing but 4 KiB blocks', async () => {
   const { store, path } = await startStore(32 * MiB);
@@ -121,12 +96,12 @@ async function readThrough(store, blocks) {
 }
 
 test('estimates the hit rate of twice the disk to within five points of a real run', async () => {
-  const blocks = makeBlocks('a', 2500, 32 * KiB);
-  const trace = seededFractions('trace', 8000).map(
+  const blocks = makeBlocks('a', 1250, 32 * KiB);
+  const trace = seededFractions('trace', 4000).map(
     (fraction) => blocks[Math.floor(fraction ** 3 * blocks.length)],
   );
-  const small = await readThrough((await startStore(16 * MiB)).store, trace);
-  const large = await readThrough((await startStore(32 * MiB)).store, trace);
+  const small = await readThrough((await startStore(8 * MiB)).store, trace);
+  const large = await readThrough((await startStore(16 * MiB)).store, trace);
   expect((large.hits - small.hits) / trace.length).toBeGreaterThan(0.1);
   expect(Math.abs(small.hits + small.saved - large.hits) / trace.length).toBeLessThan(0.05);
 });

@@ -1,5 +1,6 @@
-// A store in a process of its own, for tests that kill it or expect it to die: `node store-process.ts FOLDER MODE`.
+// A store in a process of its own, for tests that kill it or expect it to die: `node store-process.js FOLDER MODE`.
 // It reads blocks FIRST to LAST, prints how many it holds, and then either stops or writes until it is killed.
+// It is JavaScript because it starts a hundred times, and stripping types would take a quarter of each run.
 import { createSecretKey, hash } from 'node:crypto';
 import { systemClock } from '../../dist/base/clock.js';
 import { blockIdOf } from '../../dist/protocol/block.js';
@@ -8,7 +9,7 @@ import { openBlockStore, openDataFolder } from '../../dist/store/index.js';
 const [path, mode, first, last] = process.argv.slice(2);
 const key = createSecretKey(hash('sha256', 'p', 'buffer'));
 
-function numbered(from: number, to: number) {
+function numbered(from, to) {
   return Array.from({ length: to - from }, (_, index) => {
     const bytes = Buffer.alloc(1024 << ((from + index) % 8), `${from + index} `);
     return { id: blockIdOf(bytes), bytes };
@@ -25,7 +26,7 @@ async function countHeld(blocks) {
   return read.filter(Boolean).length;
 }
 
-const folder = await openDataFolder(path!);
+const folder = await openDataFolder(path);
 const store = await openBlockStore({
   folder,
   size: { bytes: 8 << 20 },
