@@ -33,7 +33,7 @@ function mint(hub: Hub, { id, name }: { id: string; name: string }, { hubUrl, si
     size,
   });
   return {
-    columns: { credential_hash: secretHash, challenge: newId('chl'), bound_at: null, revoked_at: null },
+    columns: { size, credential_hash: secretHash, challenge: newId('chl'), bound_at: null, revoked_at: null },
     enrollment: { id, name, seedEnv },
   };
 }
@@ -90,7 +90,7 @@ export function enrollNode(
   });
 }
 
-/** The old credential stops at once. The next announce shows whether the machine is the same. */
+/** The old credential stops at once, and the size stays unless another is given. The next announce shows whether the machine is the same. */
 export function reEnrollNode(
   hub: Hub,
   actor: Actor,
@@ -102,7 +102,7 @@ export function reEnrollNode(
     await requireSeedNodes(tx, actor.orgId);
     const node = await requireNodeOrRevoked(tx, actor.orgId, nameOrId);
     if (node.revoked_at !== null) await requireFreeName(tx, actor.orgId, node.name);
-    const { columns, enrollment } = mint(hub, node, seed);
+    const { columns, enrollment } = mint(hub, node, { ...seed, size: seed.size ?? node.size ?? undefined });
     await tx.updateTable('nodes').set(columns).where('id', '=', node.id).execute();
     await raise(tx, node.id);
     await recordEvent(hub, tx, actor, {

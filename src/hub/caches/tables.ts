@@ -19,6 +19,8 @@ declare module '../db/database.ts' {
       org_id: string;
       name: string;
       site: string;
+      /** The size in its last `seed.env`, as it was typed. */
+      size: string | null;
       created_at: number;
       revoked_at: number | null;
       credential_hash: string;
@@ -90,6 +92,7 @@ export const migrations: Migrations = {
         org_id: text,
         name: text,
         site: text,
+        size: nullable(text),
         created_at: integer,
         revoked_at: nullable(integer),
         credential_hash: text,

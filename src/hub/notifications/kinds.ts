@@ -29,6 +29,6 @@ export const kinds: Record<NotificationKind, { label: string; when: string; role
   'webhook-disabled': {
     label: 'Webhook disabled',
     when: 'When a webhook keeps failing and is turned off.',
-    role: 'admin',
+    role: 'owner',
   },
 };

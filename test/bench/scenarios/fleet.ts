@@ -1,5 +1,6 @@
 // Simulated caches on one hub process with SQLite. Like a real cache, each announces every 30 s and holds a long poll.
 // FLEET_SIZE sets another size than 10,000. The list page is timed at a tenth of it, and again at the whole.
+// FLEET_POLLS=off leaves the polls out, to show the cost of the announces alone.
 import { setTimeout } from 'node:timers/promises';
 import { HubClient } from '../../../src/hub-client/hub-client.ts';
 import { announceEveryMs } from '../../../src/protocol/announce.ts';
@@ -12,6 +13,7 @@ import { watchServer } from '../harness/processes.ts';
 import { atMost, percentile, summarize } from '../harness/report.ts';
 
 const fullSize = Number(process.env.FLEET_SIZE ?? 10_000);
+const withPolls = process.env.FLEET_POLLS !== 'off';
 const pollMs = 25_000;
 const refreshMs = 5000;
 
@@ -53,7 +55,7 @@ async function announceFor(rounds: number, fleet: Member[], slotTime: number) {
         (ms) => latencies.push(ms),
         () => (failures += 1),
       );
-      if (round === 0) polls.push(holdPolls(member));
+      if (withPolls && round === 0) polls.push(holdPolls(member));
     }
   });
   await Promise.all(announcing);
@@ -118,7 +120,7 @@ export default async function (bench: Bench) {
     const { serverPeakBytes } = run;
     const share = Math.round((100 * run.serverCpuSeconds) / run.seconds);
     bench.report({
-      work: `${size.toLocaleString('en-US')} caches announcing and polling, with the list open. The hub used ${share}% of one core`,
+      work: `${size.toLocaleString('en-US')} caches announcing${withPolls ? ' and polling' : ''}, with the list open. The hub used ${share}% of one core`,
       unit: 'ms',
       rows: {
         'An announce': summarize(run.latencies.map((value) => ({ value, serverPeakBytes }))),

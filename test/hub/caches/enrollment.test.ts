@@ -100,6 +100,14 @@ test('re-enrolling on new hardware keeps the name, pins and history, and retires
   expect((await grantFor(hub, hub.owner, 'film')).caches).toMatchObject([{ peerId: fresh.identity.peerId }]);
 });
 
+test('a new seed.env keeps the size of the last, unless another is given', async () => {
+  const hub = await startTestHub();
+  await enrollNode(hub, 'office', { size: '4TB' });
+  expect((await reEnroll(hub)).env.SERVICE_CACHE_SIZE).toBe('4TB');
+  await hub.owner.client.call(api.reEnrollNode, { params, body: { size: '80%' } });
+  expect((await reEnroll(hub)).env.SERVICE_CACHE_SIZE).toBe('80%');
+});
+
 test('revoking ends a held poll at once, frees the name, and is said to be done the second time', async () => {
   const hub = await startTestHub();
   const node = await simulateNode(hub);

@@ -44,7 +44,7 @@ function Actions({ node }: { node: NodeDetail }): Markup {
           Its present credential stops at once. It keeps its name, pins and history. The same machine stays
           warm, and if another takes its place, the old one is told to purge.
         </p>
-        <MachineFields />
+        <MachineFields blankSize="the size that it was enrolled with" />
       </Dialog>
       <Confirm action={pathTo`/app/caches/${node.id}/revoke`} label="Revoke" title={`Revoke ${node.name}?`}>
         <p>

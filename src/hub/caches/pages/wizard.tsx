@@ -50,14 +50,14 @@ const instructions: Record<Install, { steps: { label: string; text: string }[]; 
 };
 
 /** What both enrolling and re-enrolling ask. */
-export function MachineFields(): Markup {
+export function MachineFields({ blankSize }: { blankSize: string }): Markup {
   return (
     <>
       <Field
         name="size"
         label="Disk space"
         placeholder="500GB"
-        hint="The most that it may use, such as 500GB or 80% of its disk. Blank means half of its disk."
+        hint={`The most that it may use, such as 500GB or 80% of its disk. Blank means ${blankSize}.`}
       />
       <Choices
         name="install"
@@ -114,7 +114,7 @@ export function enrollPage(sites: readonly string[]): View {
               placeholder="London"
               hint={`The office that it serves. Caches of one site share its files between them.${known}`}
             />
-            <MachineFields />
+            <MachineFields blankSize="half of its disk" />
             <Button tone="primary">Create seed.env</Button>
           </Form>
         </Card>

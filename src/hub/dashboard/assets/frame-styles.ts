@@ -32,7 +32,7 @@ main:focus-visible { outline: none; }
 .page-header { display: grid; grid-template-columns: minmax(0, 1fr); gap: 0.5rem; }
 .page-header p { max-width: 46rem; margin-top: 0.3rem; }
 .standing { margin-top: -0.75rem; }
-.standing .badge { margin-right: 0.35rem; }
+.standing .badge { margin-right: 0.35rem; vertical-align: 0.15em; }
 .back { display: flex; align-items: center; justify-self: start; margin-left: -0.3rem; color: var(--muted); }
 .tabs { display: flex; flex-wrap: wrap; gap: 0 1.5rem; margin-top: 0.25rem; box-shadow: inset 0 -1px var(--line); }
 .tabs a { padding: 0.6rem 0; color: var(--muted); font-weight: 500; white-space: nowrap; outline-offset: -2px; }
