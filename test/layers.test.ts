@@ -8,7 +8,7 @@ const shared = ['base', 'protocol', 'settings', 'hub-client', 'lan', 'engine', '
 /** What each folder of `src` may import. The cache, the workstation and the hub meet only over the wire. */
 const mayImport = {
   base: [],
-  protocol: [],
+  protocol: ['base'],
   settings: ['base', 'protocol'],
   store: ['base', 'protocol', 'settings'],
   lan: ['base', 'protocol', 'settings'],

@@ -82,6 +82,7 @@ test('the dial passes on QUIC, warns where only TCP gets through, and fails wher
       await cache.restart({ env: { SERVICE_ADVERTISE: new URL(relay.url).host } });
     }
     const checks = await examineDesk(desk);
+    expect(await hub.hub.db.selectFrom('grants').selectAll().execute()).toEqual([]);
     return [checks['p2p quic dial'].status, troubles(checks).length];
   });
   expect(await Promise.all(verdicts)).toEqual([

@@ -104,9 +104,9 @@ test('mdns listen warns when queries are dropped, the interface is wrong or the 
 });
 
 test.skipIf(Number(readFileSync('/proc/sys/net/core/rmem_default')) >= udpSysctls['net.core.rmem_default'])(
-  "packets that overflow the cache's buffer show in udp buffers",
+  "packets that overflow the cache's buffer show in udp buffers, and --repair raises the limits",
   async () => {
-    const { start, under, env } = await machine();
+    const { start, under, env, doctor } = await machine();
     const cache = await start();
     const burst = `const socket = require('dgram').createSocket('udp4');
       for (let sent = 1; sent <= 200; sent += 1) socket.send(Buffer.alloc(50_000), 7401, '127.0.0.1', () => sent === 200 && socket.close())`;
@@ -115,6 +115,16 @@ test.skipIf(Number(readFileSync('/proc/sys/net/core/rmem_default')) >= udpSysctl
     cache.child.kill('SIGCONT');
     const { json } = await runCli(['doctor', '--json'], { env });
     expect(byName(json.checks)['udp buffers']).toMatchObject(found('warn', 'Port 7401 has dropped'));
+
+    // The real limits are the whole machine's, so the repair is given a folder in their place.
+    const fake = scratchFolder();
+    for (const name of ['rmem_max', 'wmem_max', 'rmem_default']) writeFileSync(join(fake, name), '212992');
+    writeFileSync(join(fake, 'wmem_default'), '9000000');
+    const before = `mount --bind ${fake} /proc/sys/net/core; mount --bind ${fake} /etc/sysctl.d`;
+    const { repairs } = (await doctor({ before, args: ['--repair', '--yes'] })).json;
+    expect(repairs).toMatchObject([{ check: 'udp buffers', error: null }]);
+    expect(readFileSync(join(fake, 'rmem_default'), 'utf8')).toBe('4194304');
+    expect(readFileSync(join(fake, '60-office-cache.conf'), 'utf8')).toContain('wmem_default = 9000000');
   },
 );
 

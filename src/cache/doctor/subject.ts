@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import type { Clock } from '../../base/clock.ts';
-import { inContainer, shellWord } from '../../doctor/machine.ts';
+import { shellWord } from '../../doctor/machine.ts';
 import type { CacheSettings } from '../../settings/cache-settings.ts';
 import { installedSeedFile, installedUnitFile } from '../../settings/locate.ts';
 import type { CacheStatus } from '../requests.ts';
@@ -17,6 +17,8 @@ export interface Subject {
   quiet?: boolean;
 }
 
+const fileOfTheImage = '/app/docker/health-check.js';
+
 type Located = Pick<CacheSettings, 'seedFile'>;
 
 export function isUnit({ seedFile }: Located): boolean {
@@ -27,7 +29,8 @@ export function isUnit({ seedFile }: Located): boolean {
 export function commandsFor(cache: Located): { start: string; readLog: string } {
   if (isUnit(cache))
     return { start: 'sudo systemctl restart office-cache', readLog: 'journalctl -u office-cache' };
-  if (inContainer()) return { start: 'docker compose up -d', readLog: 'docker logs office-cache' };
+  if (existsSync(fileOfTheImage))
+    return { start: 'docker compose up -d', readLog: 'docker logs office-cache' };
   return {
     start: `office-cache run${cache.seedFile ? ` --seed-file ${shellWord(cache.seedFile)}` : ''}`,
     readLog: 'the stderr of office-cache run',

@@ -1,11 +1,10 @@
 import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
-import { existsSync } from 'node:fs';
-import { readFile, writeFile } from 'node:fs/promises';
+import { access, constants, readFile, writeFile } from 'node:fs/promises';
 import { formatBytes, formatCount } from '../../base/format.ts';
 import { sum } from '../../base/lists.ts';
 import { notChecked, pass, warn, type Check, type Repair } from '../check.ts';
-import { inContainer, isRoot } from '../machine.ts';
+import { inContainer } from '../machine.ts';
 
 /** What QUIC's dialling sockets ask for. Its listening socket asks for nothing, and gets the system's default. */
 const wantedBytes = 4 * 1024 * 1024;
@@ -36,7 +35,7 @@ export function udpBuffers(port?: number): Check {
           ? `Port ${port} has dropped ${formatCount(drops, 'packet')} from its buffer of ${formatBytes(defaultBytes)}.`
           : `A socket may have only ${formatBytes(limitBytes)}, so QUIC drops packets on a fast LAN.`,
         `${inContainer() ? 'On the host, run' : 'Run'} this, and restart any cache: printf '%s\\n' ${settings.join(' ')} | sudo tee ${sysctlFile} && sudo sysctl --system`,
-        isRoot() && !inContainer() && existsSync('/etc/sysctl.d') ? raiseLimits : undefined,
+        (await mayRaiseLimits()) ? raiseLimits : undefined,
       );
     },
   };
@@ -58,6 +57,17 @@ async function dropsAt(port: number): Promise<number> {
   const sockets = tables.flatMap((table) => table.split('\n')).map((line) => line.trim().split(/\s+/));
   const local = `:${port.toString(16).toUpperCase().padStart(4, '0')}`;
   return sum(sockets.filter((fields) => fields[1]?.endsWith(local)).map((fields) => Number(fields.at(-1))));
+}
+
+/** That takes root, on the host. */
+function mayRaiseLimits(): Promise<boolean> {
+  const writable = ['/proc/sys/net/core/rmem_max', '/etc/sysctl.d'].map((path) =>
+    access(path, constants.W_OK),
+  );
+  return Promise.all(writable).then(
+    () => true,
+    () => false,
+  );
 }
 
 const raiseLimits: Repair = {

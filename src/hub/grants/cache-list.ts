@@ -1,6 +1,5 @@
 import { offlineAfterMs } from '../../protocol/announce.ts';
 import { maxListedCaches, type CacheList, type ListedCache } from '../../protocol/cache-list.ts';
-import type { Grant } from '../../protocol/grant.ts';
 import type { PeerId } from '../../protocol/identity.ts';
 import { sql } from 'kysely';
 import { readOrgSetting } from '../accounts/org-settings.ts';
@@ -14,22 +13,25 @@ export interface Whereabouts {
   nearby?: readonly PeerId[];
 }
 
-export async function cacheListFor(hub: Hub, grant: Grant, reader: Whereabouts): Promise<CacheList> {
-  const { epoch, orgId, projectId, issuedAt } = grant;
+/** Whom a list is for, and when. A grant is one. */
+type Occasion = Omit<CacheList, 'caches'>;
+
+export async function cacheListFor(hub: Hub, occasion: Occasion, reader: Whereabouts): Promise<CacheList> {
+  const { epoch, orgId, projectId, issuedAt } = occasion;
   const entitled = await readOrgSetting(hub.db, orgId, seedNodes);
   return {
     epoch,
     orgId,
     projectId,
     issuedAt,
-    caches: entitled ? await likeliestCaches(hub, grant, reader) : [],
+    caches: entitled ? await likeliestCaches(hub, occasion, reader) : [],
   };
 }
 
 /** All the approved caches, or in a larger fleet those of the reader's own office first. */
 async function likeliestCaches(
   hub: Hub,
-  { orgId, projectId }: Grant,
+  { orgId, projectId }: Occasion,
   reader: Whereabouts,
 ): Promise<ListedCache[]> {
   const now = hub.clock.now();

@@ -36,6 +36,12 @@ export const grants: Capability = {
         caches: await sign(signedCacheList, caches, hub.key),
       };
     });
+    api.signedIn(endpoints.listCaches, async ({ hub, caller, params, context }) => {
+      const { id: projectId } = await requireProject(hub.db, caller, params.project, 'read');
+      const occasion = { epoch: hub.epoch, orgId: caller.orgId, projectId, issuedAt: hub.clock.now() };
+      const caches = await cacheListFor(hub, occasion, { address: callerAddress(hub, context) });
+      return { caches: await sign(signedCacheList, caches, hub.key) };
+    });
     api.signedIn(endpoints.reportBypass, async ({ hub, caller, params, body, context }) => {
       await requireProject(hub.db, caller, params.project, 'read');
       await recordBypass(hub, requireDevice(caller), { ...body, address: callerAddress(hub, context) });

@@ -17,6 +17,13 @@ export const issueGrant = endpoint({
   repeatable: true,
 });
 
+export const listCaches = endpoint({
+  method: 'GET',
+  path: '/orgs/:org/projects/:project/caches',
+  summary: 'The signed list of caches alone, with no grant',
+  reply: z.object({ caches: z.string() }),
+});
+
 export const reportBypass = endpoint({
   method: 'POST',
   path: '/orgs/:org/projects/:project/bypasses',

@@ -4,7 +4,7 @@ import { mdnsListen, mdnsPort } from '../../doctor/checks/mdns-listen.ts';
 import { quicDial } from '../../doctor/checks/quic-dial.ts';
 import { udpBuffers } from '../../doctor/checks/udp-buffers.ts';
 import { onLinkTest } from '../../lan/discovery/interfaces.ts';
-import { issueGrant } from '../../protocol/api/grants.ts';
+import { listCaches } from '../../protocol/api/grants.ts';
 import { listProjects } from '../../protocol/api/projects.ts';
 import { signedCacheList, type ListedCache } from '../../protocol/cache-list.ts';
 import { verify } from '../../protocol/signed.ts';
@@ -42,7 +42,7 @@ export function officeChecks(settings: Settings, account: AccountSubject | undef
   ];
 }
 
-/** The list comes only with a grant, which is then thrown away. */
+/** With no grant, which would have the hub count this device as holding the project. */
 async function freshList(
   { caller, project }: AccountSubject,
   signal: AbortSignal,
@@ -51,10 +51,9 @@ async function freshList(
   const options = { signal, attempts: 1 };
   const chosen = project ?? (await client.call(listProjects, options))[0]?.id;
   if (chosen === undefined) return undefined;
-  const { caches } = await client.call(issueGrant, {
+  const { caches } = await client.call(listCaches, {
     ...options,
     params: { project: chosen },
-    body: { access: 'read' },
   });
   return (await verify(signedCacheList, caches, hubKey)).caches;
 }

@@ -71,6 +71,7 @@ export const routesByRule = {
     'GET /orgs/:org/projects/:project',
     'POST /orgs/:org/projects/:project/blocks/download',
     'POST /orgs/:org/projects/:project/bypasses',
+    'GET /orgs/:org/projects/:project/caches',
     'GET /orgs/:org/projects/:project/changes',
     'GET /orgs/:org/projects/:project/commits',
     'GET /orgs/:org/projects/:project/commits/:commit/versions',
