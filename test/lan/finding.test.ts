@@ -138,6 +138,28 @@ test('in a large fleet, only the likeliest addresses of the unlikely caches are 
   await search.office;
 });
 
+test('a cache that answers after the search is used from then on, and is not said to have lacked blocks', async () => {
+  const server = await startServer({ held: blocks });
+  const delay = Promise.withResolvers<void>();
+  const greet = vi.spyOn(Dialler.prototype, 'greet').mockImplementationOnce(async function (
+    this: Dialler,
+    ...args
+  ) {
+    await delay.promise;
+    return this.greet(...args);
+  });
+  onTestFinished(() => greet.mockRestore());
+  const search = await startSearch([server]);
+  await expect.poll(() => greet).toHaveBeenCalled();
+  await search.clock.advance(8000);
+  const office = await search.office;
+  expect(await pull(office, blocks)).toEqual({ got: 0, left: 4 });
+  delay.resolve();
+  await expect.poll(() => office.lane).toBeDefined();
+  expect(await pull(office, blocks)).toEqual({ got: 4, left: 0 });
+  expect(office.bypass?.detail).toContain('did not finish connecting in time');
+});
+
 test('auto starts on QUIC', async () => {
   const server = await startServer({ held: blocks });
   await pull(await openOffice([server], { lane: 'auto' }), blocks);

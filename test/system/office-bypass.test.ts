@@ -1,6 +1,6 @@
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, expect, test, vi } from 'vitest';
 import { slowTunnel } from '../support/network.ts';
-import { OfficeLab, type LabCache, type Project } from '../support/office-lab.ts';
+import { OfficeLab, type LabCache, type LabDesk, type Project } from '../support/office-lab.ts';
 
 // Each reason for going past the caches, from the pull's result to the hub's list. The tests run in order.
 
@@ -21,6 +21,12 @@ async function expectBypass(pulled, reason: string, words: RegExp) {
   const [latest] = await lab.admin('nodes', 'bypasses');
   expect(latest).toMatchObject({ ...pulled.bypass, bytesFromHub: pulled.bytesFromHub, pulls: 1 });
 }
+
+/** A starved cache on another subnet can answer too late to be timed at all. */
+const untilWeighed = (pull: () => ReturnType<LabDesk['pull']>) =>
+  vi.waitUntil(() => pull().then((pulled) => pulled.bypass?.reason !== 'none_reachable' && pulled), {
+    timeout: 90_000,
+  });
 
 test('none approved: the only cache awaits approval', async () => {
   await lab.admin('org', 'set', 'approve-nodes', 'true');
@@ -74,7 +80,7 @@ test.each(['long', 'short'])(
     const project = length === 'long' ? film : notes;
     const laptop = lab.desk(await lab.host('accounts'));
     await lab.router.shape('accounts', '500kbit', `ip src ${cache.host.ip}`);
-    const pulled = await laptop.pull(project);
+    const pulled = await untilWeighed(() => laptop.pull(project));
     expect(pulled.bytesFromHub).toBeGreaterThan(project.bytes / 2);
     await expectBypass(pulled, 'too_slow', /attic gave .*\/s where the hub gave/);
   },

@@ -14,8 +14,8 @@ const fromCache = { bytesFromHub: 0, bypass: null };
 const unreachable = { bytesFromCache: 0, bypass: { reason: 'none_reachable' } };
 const listOnly = { SERVICE_MDNS: 'off' };
 
-/** A reader waits only briefly for an answer by mDNS, which a starved cache can miss, so this pulls again. */
-const findsByMdns = (desk: LabDesk) =>
+/** A reader waits only briefly for mDNS or another subnet, and a starved cache can be late, so this pulls again. */
+const findsInTime = (desk: LabDesk) =>
   expect.poll(() => desk.pull(notes), { timeout: 60_000 }).toMatchObject(fromCache);
 
 /** What avahi-browse sees from `host`, through an Avahi and a D-Bus that share nothing with this machine's. */
@@ -85,7 +85,7 @@ describe('a cache on two LANs, with a Docker bridge, a VPN, 40 more addresses, n
     await cache.online();
     for (const desk of Object.values(desks)) {
       expect(await desk.pull(notes, listOnly)).toMatchObject(unreachable);
-      await findsByMdns(desk);
+      await findsInTime(desk);
     }
   });
 });
@@ -102,7 +102,7 @@ describe('a cache on one LAN', () => {
   afterAll(() => cache.process.stop());
 
   test('is found from another VLAN, and with multicast blocked', async () => {
-    expect(await far.pull(notes)).toMatchObject(fromCache);
+    await findsInTime(far);
     await cache.host.firewall('input', 'ip daddr 224.0.0.0/4 drop');
     onTestFinished(() => cache.host.firewall('input'));
     expect(await near.pull(notes)).toMatchObject(fromCache);
@@ -115,7 +115,7 @@ describe('a cache on one LAN', () => {
       ip route add default via 10.1.0.1`);
     await expect.poll(async () => (await cache.status()).mdns).toEqual([{ address: '10.1.0.201' }]);
     expect(await avahiOn(near.host)).toMatchObject({ address: '10.1.0.201' });
-    await findsByMdns(near);
+    await findsInTime(near);
     await expect.poll(() => far.pull(notes), { timeout: 90_000, interval: 3000 }).toMatchObject(fromCache);
   });
 

@@ -43,9 +43,10 @@ export function explainBypass(
 
 const inWords = ({ host, port }: Address): string => `${host} port ${port}`;
 
-function endOf({ result, far, rttMs, cache, takenAddress }: Approach): LinkEnd {
+function endOf({ result, alive, far, rttMs, cache, takenAddress }: Approach): LinkEnd {
   if (result?.link.end) return result.link.end;
   if (far) return { kind: 'slow', detail: `is ${Math.round(rttMs)} ms away, so not in this office` };
+  if (alive) return { kind: 'lost', detail: 'took a TCP connection, but did not finish connecting in time' };
   if (takenAddress)
     return { kind: 'lost', detail: `did not answer, and something else is at ${inWords(takenAddress)}` };
   const where = cache.addresses.slice(0, 3).map(inWords);

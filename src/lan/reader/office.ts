@@ -82,7 +82,8 @@ class FoundOffice implements Office {
   readonly #cacheOptions: OfficeCacheOptions;
   #approaches: Approach[] = [];
   #site: string | undefined;
-  #leftBlocks = false;
+  /** As things stood when blocks were last left over. A cache that arrives afterwards was not the cause. */
+  #whyLeft: Bypass | undefined;
   #lastQuestion: Promise<unknown> = Promise.resolve();
 
   constructor(options: OfficeOptions) {
@@ -100,7 +101,7 @@ class FoundOffice implements Office {
   }
 
   get bypass(): Bypass | undefined {
-    const bypass = explainBypass(this.#approaches, this.caches, this.#leftBlocks);
+    const bypass = this.#whyLeft ?? explainBypass(this.#approaches, this.caches, false);
     return bypass && { reason: bypass.reason, detail: printable(bypass.detail).slice(0, 1000) };
   }
 
@@ -134,7 +135,7 @@ class FoundOffice implements Office {
     // The dispatcher hands a job only the wants that it took from it.
     this.#dispatcher.add(job as unknown as FetchJob);
     const left = await job.outcome;
-    this.#leftBlocks ||= left.length > 0;
+    if (left.length > 0) this.#whyLeft = explainBypass(this.#approaches, this.caches, true);
     return left;
   }
 
