@@ -59,6 +59,11 @@ export class HubLink extends EventEmitter<{ announced: [before: LinkState] }> {
     return this.state === 'online' && !this.#overdue;
   }
 
+  /** What is left of the pause that the hub has asked for. */
+  get heldMs(): number {
+    return Math.max(0, this.#heldUntil - this.#parts.clock.monotonic());
+  }
+
   async run(): Promise<void> {
     const { clock, stopping } = this.#parts;
     while (!stopping.aborted) {
@@ -86,7 +91,7 @@ export class HubLink extends EventEmitter<{ announced: [before: LinkState] }> {
   async probe(): Promise<boolean> {
     const now = performance.now();
     const startsAt = this.#attemptStartedAt ?? Math.max(now, this.#earliestAttemptAt);
-    if (startsAt - now > longestWaitForGapMs || this.#parts.clock.monotonic() < this.#heldUntil) return false;
+    if (startsAt - now > longestWaitForGapMs || this.heldMs > 0) return false;
     if (this.#attemptStartedAt === undefined) this.#wakeup.ring();
     const attempt = this.#attempt;
     const ended = await endsWithin(attempt.promise, startsAt + probePatienceMs - now);
@@ -136,8 +141,7 @@ export class HubLink extends EventEmitter<{ announced: [before: LinkState] }> {
 
   /** Always jittered, so that caches which started or failed together drift apart. */
   #waitMs(): number {
-    const heldMs = Math.max(0, this.#heldUntil - this.#parts.clock.monotonic());
-    if (this.failure) return heldMs + backoffMs(this.#failures, retryBackoff);
+    if (this.failure) return this.heldMs + backoffMs(this.#failures, retryBackoff);
     return (this.state === 'online' ? announceEveryMs : awaitingApprovalEveryMs) * (1 - Math.random() / 10);
   }
 }

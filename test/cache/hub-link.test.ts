@@ -74,11 +74,13 @@ test('comes back unaided after the hub restarts, and a month of outage logs a fe
 test('makes no call during a Retry-After, whatever readers ask for', async () => {
   const { cache, clock, line, pass, blocks } = await startOffice();
   line.cut(refuse(429, 'rate_limited', { 'retry-after': '120' }));
-  await asTimePasses(clock, () => cache.status().hub.code).toBe('rate_limited');
+  await expect.poll(async () => (await cache.announce(), cache.status().hub.code)).toBe('rate_limited');
   line.mend();
-  const calls = line.calls.length;
-  await clock.advance(115 * secondMs);
-  expect([await read(pass, blocks), line.calls.length]).toEqual([0, calls]);
+  // A long poll may have set out before the refusal came.
+  const calls = () => line.calls.filter(({ name }) => name !== 'orders').length;
+  const before = calls();
+  await clock.advance(119 * secondMs);
+  expect([await read(pass, blocks), calls()]).toEqual([0, before]);
   await clock.advance(70 * secondMs);
   await expect.poll(() => cache.status().hub.state).toBe('online');
   expect(await read(pass, blocks)).toBe(20);

@@ -6,11 +6,13 @@ import { version } from '../../src/base/version.ts';
 import { listNodes } from '../../src/protocol/api/caches.ts';
 import { cacheEnv, startCacheProcess } from '../support/cache.ts';
 import { runCli, startCli } from '../support/cli.ts';
+import { damages } from '../support/damage.ts';
+import { putFiles } from '../support/files.ts';
 import { freePorts } from '../support/free-ports.ts';
 import { scratchFolder } from '../support/scratch.ts';
 import { seedText } from '../support/seed-file.ts';
-import { KiB } from '../support/store.ts';
-import { connect, contentsOf, passFor, read, startFilm, startLine } from './rig.ts';
+import { blockFiles, KiB } from '../support/store.ts';
+import { connect, contentsOf, passFor, read, seededFiles, startFilm, startLine } from './rig.ts';
 
 const linesOf = (log: string) => log.trim().split('\n');
 
@@ -119,4 +121,20 @@ test('a folder in use and a folder of a newer format each get one line, and are 
   await first.stop('SIGKILL');
   writeFileSync(join(dataDir, 'format'), 'office-cache data 99\n');
   await expectRefusal(/format 99.*Upgrade/);
+});
+
+test('killed under writes, and with a block file damaged each time, it starts as itself and serves no wrong byte', async () => {
+  const { hub, owner } = await startFilm(systemClock);
+  let cache = await startCacheProcess(hub, { env: { SERVICE_CACHE_SIZE: '16MiB' } });
+  const { peerId } = cache.listening;
+  const pass = await passFor(hub, owner);
+  for (const damage of ['cut in half', 'overwritten after its header', 'zeroed']) {
+    const { blocks } = await putFiles(owner.client, 'film', seededFiles(damage, 100, 64 * KiB));
+    expect(await read(pass, blocks)).toBe(100);
+    // The last blocks are served before they are stored.
+    await cache.stop('SIGKILL');
+    blockFiles(cache.dataDir).slice(0, 1).forEach(damages[damage]!);
+    cache = await startCacheProcess(hub, { env: cache.env });
+    expect([cache.listening.peerId, await read(pass, blocks)]).toEqual([peerId, 100]);
+  }
 });

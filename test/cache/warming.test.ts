@@ -158,14 +158,15 @@ test('canceling the job stops the fetching, and pinning again resumes it', async
 
 test('warming waits for its hours, and readers do not', async () => {
   const office = await startOffice();
-  const { clock, line, pass, blocks, pin, pins } = office;
+  const { cache, clock, line, pass, blocks, pin, pins } = office;
   await limit(office, { warmingHours: '20:00-06:00' });
   await pin();
   await expect.poll(pins).toMatchObject([{ state: 'waiting_for_hours' }]);
   expect([await read(pass, blocks.slice(0, 5)), line.asked().length]).toEqual([5, 5]);
   await clock.advance(8 * hourMs);
   await asTimePasses(clock, pins).toMatchObject(ready);
-  expect(line.asked()).toHaveLength(20);
+  // The listing and 20 blocks: those that were read are not fetched again.
+  expect(cache.status().bandwidth.bytesIn).toBeLessThan(220 * KiB);
 });
 
 test('warming yields to a reader who is waiting for the hub', async () => {

@@ -46,6 +46,7 @@ export class Checkups {
     const stopping = this.#stop.signal;
     for (let waitMs = firstAfterMs; ;) {
       await clock.sleep(waitMs, AbortSignal.any([stopping, this.#pause.signal]));
+      await clock.sleep(this.#node.link.heldMs, stopping); // Some checks call the hub.
       if (stopping.aborted) return;
       this.#pause = new AbortController();
       await this.#examine(true, stopping).catch((err: unknown) =>
