@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import type { Clock } from '../base/clock.ts';
 import { sum } from '../base/lists.ts';
 import type { Log } from '../base/log.ts';
+import { freeNow, noteSpentBuffers } from '../base/spent-buffers.ts';
 import { blockIdOf, digestOf, maxBlockBytes, type Block, type BlockId } from '../protocol/block.ts';
 import { Refusal } from '../protocol/refusal.ts';
 import { Appender, type Arrival } from './appender.ts';
@@ -184,6 +185,10 @@ export class BlockStore {
     const stored = arrivals.length > 0 ? this.#queue.add(arrivals) : 'stored';
     if (arrivals.length > 0) this.#writer.wake();
     const result = await stored;
+    for (const { sealed } of arrivals) {
+      noteSpentBuffers(2 * sealed.length); // The cipher made two copies.
+      freeNow(sealed);
+    }
     return result === 'stored' && fitting.length < blocks.length ? 'over_pin_budget' : result;
   }
 

@@ -1,4 +1,5 @@
 import { sum } from '../base/lists.ts';
+import { freeNow } from '../base/spent-buffers.ts';
 import type { BlockId } from '../protocol/block.ts';
 import { FileUnusable, LmdbFile, type Change } from './lmdb-file.ts';
 import { Hits, Marks } from './marks.ts';
@@ -177,12 +178,14 @@ export class Segment {
     const summary = { ...structuredClone(this.#summary), placedAt };
     const changes: Change[] = [];
     const places: Place[] = [];
+    const packs: Buffer[] = [];
     for (const run of inPacks(blocks)) {
       const pack = summary.packs++;
       const directory = encodeDirectory(run, summary.written.blocks);
       const project = projectIn(summary, run[0]!.projectId);
       changes.push([directoryKey(pack), directory]);
-      changes.push([packKey(pack), Buffer.concat([directory, ...run.map(({ sealed }) => sealed)])]);
+      packs.push(Buffer.concat([directory, ...run.map(({ sealed }) => sealed)]));
+      changes.push([packKey(pack), packs.at(-1)]);
       for (const place of decodeDirectory(directory, pack)!.blocks) {
         changes.push([blockKey(place.id, project.number), encodePlace(place)]);
         count(project, place, 1);
@@ -191,6 +194,7 @@ export class Segment {
       }
     }
     await this.#commit(summary, changes);
+    packs.forEach(freeNow);
     return places;
   }
 

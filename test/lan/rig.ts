@@ -83,7 +83,7 @@ export async function startServer(options: ServerOptions = {}) {
       },
       served: (bytes) => void (state.bytesServed += bytes),
       wanted: async (ids) => ids.filter((id) => !state.held.has(id)),
-      keep: async ({ id, bytes }) => void state.held.set(id, bytes),
+      keep: async ({ id, bytes }) => void state.held.set(id, Buffer.from(bytes)),
       listingPage: async () => undefined,
       ...options.override,
     };

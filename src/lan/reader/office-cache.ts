@@ -9,6 +9,7 @@ import { admitted, search } from './search.ts';
 
 /** A backlog this long is worth a second handshake to compare the lanes. */
 const longTransferBytes = 12 * 1024 * 1024;
+const otherLaneWaitMs = 500;
 const firstRetrialMs = 10_000;
 const longestRetrialMs = 120_000;
 /** Connections lost in a row with nothing answered. */
@@ -56,6 +57,13 @@ export class OfficeCache {
   async connected(): Promise<Link | undefined> {
     await this.#redial;
     return this.#link;
+  }
+
+  /** The link for sending this much. A long upload moves to TLS if that is open, as it costs a third of the CPU. */
+  async connectedForSending(bytes: number): Promise<Link | undefined> {
+    const link = await this.connected();
+    if (link?.wire.lane !== 'quic' || this.#options.lane !== 'auto' || bytes < longTransferBytes) return link;
+    return (await this.#dialOtherLane('quic', otherLaneWaitMs)) ?? link;
   }
 
   bytesReceivedOn(lane: Lane): number {
@@ -192,9 +200,9 @@ export class OfficeCache {
     if (!won && this.#link === other && !present.end) this.#link = present;
   }
 
-  async #dialOtherLane(present: Lane): Promise<Link | undefined> {
+  async #dialOtherLane(present: Lane, limitMs = handshakeLimitMs): Promise<Link | undefined> {
     const { dialler } = this.#options;
-    const signal = AbortSignal.timeout(handshakeLimitMs);
+    const signal = AbortSignal.timeout(limitMs);
     const wire = await dialler.dial(
       present === 'quic' ? 'tls' : 'quic',
       this.listed.peerId,

@@ -143,7 +143,7 @@ class FoundOffice implements Office {
     return this.#inTurn(async () => {
       const shares = Map.groupBy(blocks, ({ id }) => this.orderFor(id).find((cache) => !cache.down));
       const offers = Array.from(shares, async ([cache, share]) => {
-        const link = await cache?.connected();
+        const link = await cache?.connectedForSending(sum(share.map(({ maxBytes }) => maxBytes)));
         return link ? offerOver(link, share, load).catch(() => 0) : 0;
       });
       return sum(await Promise.all(offers));

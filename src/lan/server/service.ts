@@ -25,7 +25,7 @@ export interface Admission {
   served(bytes: number): void;
   /** Those of the offered blocks that the cache would like. */
   wanted(ids: BlockId[]): Promise<BlockId[]>;
-  /** Stores a wanted block, whose hash has been checked. */
+  /** Stores a wanted block, whose hash has been checked. Its bytes are freed afterwards. */
   keep(block: Block): Promise<void>;
   /** The kept `signedChangesPage` whose `after` is this cursor. */
   listingPage(after: string | null): Promise<Signed | undefined>;

@@ -1,3 +1,4 @@
+import { freeNow } from '../../base/spent-buffers.ts';
 import { blockIdOf, type BlockId } from '../../protocol/block.ts';
 import {
   encodeIds,
@@ -72,6 +73,7 @@ export class Uploads {
     this.#budget.bytes -= reserved;
     this.#openPuts -= 1;
     this.#openBytes -= bytes.length;
+    if (reserved > 0) freeNow(bytes);
     this.#channel.send(kept ? frameTypes.reply : frameTypes.missing, tag);
   }
 
