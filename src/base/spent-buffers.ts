@@ -9,6 +9,10 @@ let collect: NodeJS.GCFunction | undefined;
 function prepareCollector(): NodeJS.GCFunction {
   // Buffers in flight count against the heap's room to grow, and after a quiet spell V8 leaves it only 8 MB.
   setFlagsFromString('--heap-growing-percent=200');
+  return garbageCollector();
+}
+
+export function garbageCollector(): NodeJS.GCFunction {
   setFlagsFromString('--expose-gc');
   const collector = runInNewContext('gc') as NodeJS.GCFunction;
   setFlagsFromString('--no-expose-gc');

@@ -5,6 +5,7 @@ import { startSync } from '../../workstation/sync/engine.ts';
 import { environmentAtLogin } from '../../workstation/sync/install.ts';
 import { note, printResult } from '../output.ts';
 import { exitCodeOf } from '../program.ts';
+import { staySmall } from './stay-small.ts';
 
 /** Everything on disk survives a kill, so a stop that hangs is cut short. */
 const stopWithinMs = 4500;
@@ -18,6 +19,7 @@ export async function runEngine(
   try {
     const env = atLogin === undefined ? process.env : await environmentAtLogin(atLogin);
     applyProxyAndCa(env);
+    staySmall();
     process.stderr.on('error', () => {}); // The terminal may go away, and the engine stay.
     const engine = await startSync({
       folder,

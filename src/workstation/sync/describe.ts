@@ -59,7 +59,7 @@ export function describeFolder(folder: FolderStatus): string[] {
     ],
     Caches: [
       folder.peers
-        .map(({ name, rttMs }) => (rttMs === null ? name : `${name} (${rttMs.toFixed(1)} ms)`))
+        .map(({ name, rttMs }) => (rttMs === null ? name : `${name} (${rttMs.toFixed(2)} ms)`))
         .join(', ') || 'None in reach',
     ],
     Moved: [`${formatBytes(bandwidth.bytesIn)} in, ${formatBytes(bandwidth.bytesOut)} out`],

@@ -118,12 +118,14 @@ export class OpenShift {
     if (deletions) await this.#doubts.forgetMounts();
     if (deletions === 'confirm')
       for (const work of this.#backlog.heldAs('confirmation_required')) work.confirmed = true;
-    try {
-      await this.#receiver.pull({ restore: deletions === 'restore' });
-      await this.#sender.sendNow();
-    } finally {
+    // The receiver must learn of trouble that has begun or ended, since it waits differently in each case.
+    const wasInTrouble = this.#shift.contact.trouble !== undefined;
+    await this.#receiver.pull({ restore: deletions === 'restore' }).catch((error: unknown) => {
       this.#receiver.wake();
-    }
+      throw error;
+    });
+    if (wasInTrouble) this.#receiver.wake();
+    await this.#sender.sendNow();
     return Array.from(this.#backlog.paths().filter((path) => isWithin(path, under))).length;
   }
 

@@ -182,3 +182,17 @@ test('a volume inside the folder that is unmounted deletes nothing', async ({ sk
   });
   expect(await atHub()).toEqual({ a: '1', 'disk/b': '2' });
 });
+
+test('resolving a conflict discards what the hub lacks only with --yes', async () => {
+  const { ana, ben } = await twoDesks({ plan: '0' });
+  ana.write({ plan: 'ana' });
+  ben.write({ plan: 'ben' });
+  await ana.push();
+  await ben.pull({ keepBoth: true });
+  const resolve = (...more: string[]) => ben.cli('conflicts', 'resolve', 'plan', '--keep', 'current', '--json', ...more);
+  expect(await resolve()).toMatchObject({ exitCode: 2, json: { code: 'confirmation_required' } });
+  const saveAgain = async () => ben.write({ [Object.keys(ben.tree()).find((name) => name !== 'plan')!]: 'later' });
+  await expect(resolveConflict({ location: ben.at('plan'), keep: 'current', confirmLoss: saveAgain })).rejects.toThrow('target_changed');
+  expect(await resolve('--yes')).toMatchObject({ exitCode: 0, json: { kept: ['plan'] } });
+  expect(ben.tree()).toEqual({ plan: 'ana' });
+});
