@@ -213,3 +213,16 @@ test('workstations that edit, delete and reshape at random converge, and keep ev
   });
   await fc.assert(property, { seed: 7, numRuns: Number(process.env.RUNS ?? 10), endOnFailure: true });
 });
+
+test('a folder that comes back in a conflict is still known as the project’s, once it is empty too', async () => {
+  const { ana, ben } = await twoDesks({ 'shots/': '' });
+  ben.write({ shots: null });
+  ben.write({ shots: 'a file in its place' });
+  ana.write({ 'shots/one': '1' });
+  await ana.push();
+  await ben.pull({ keepBoth: true });
+  ana.write({ 'shots/one': null });
+  await ana.push();
+  await ben.pull();
+  expect(ben.tree()).toHaveProperty(['shots/']);
+});

@@ -13,6 +13,7 @@ import { explainBypass, type Bypass } from './bypass.ts';
 import { Dialler } from './dialler.ts';
 import { Dispatcher } from './dispatcher.ts';
 import { FetchJob, type FetchOptions, type OnBlock } from './fetch-job.ts';
+import { knock } from './knock.ts';
 import { OfficeCache, type OfficeCacheOptions } from './office-cache.ts';
 import { offerOver, type LoadBlock } from './offer.ts';
 import { rendezvous } from './rendezvous.ts';
@@ -54,7 +55,7 @@ export interface Office {
   readonly bypass: Bypass | undefined;
   /** The lane that has carried the most. */
   readonly lane: Lane | undefined;
-  readonly peers: Peer[];
+  peers(): Promise<Peer[]>;
   /** Delivers blocks in any order, and returns the wants that no cache met. Calls may overlap. */
   fetch<W extends Want>(wants: readonly W[], onBlock: OnBlock<W>, options?: FetchOptions<W>): Promise<W[]>;
   /** Gives each block to the cache that readers will ask for it. Returns the bytes taken, and never rejects. */
@@ -64,6 +65,8 @@ export interface Office {
   /** Leaves no socket or timer behind. Fetches under way return what they have not got. */
   close(): void;
 }
+
+const knockWithinMs = 300;
 
 /** Looks for the office's caches, briefly. Never rejects. */
 export async function findCaches(options: OfficeOptions): Promise<Office> {
@@ -111,12 +114,21 @@ class FoundOffice implements Office {
     return bytesOn('tls') > bytesOn('quic') ? 'tls' : 'quic';
   }
 
-  get peers(): Peer[] {
-    return this.#approaches.flatMap(({ cache: { name, peerId }, result, rttMs }) =>
-      result && !result.link.end
-        ? { name, peerId, lane: result.link.wire.lane, rttMs: rttMs < Infinity ? rttMs : null }
-        : [],
-    );
+  peers(): Promise<Peer[]> {
+    const reached = this.#approaches
+      .filter(admitted)
+      .map(async ({ cache: { name, peerId }, result, rttMs }) => {
+        const { link, address } = result!;
+        // QUIC counts in whole milliseconds, so its figure serves only where TCP is blocked.
+        const knocked = await knock(address, AbortSignal.timeout(knockWithinMs));
+        return {
+          name,
+          peerId,
+          lane: link.wire.lane,
+          rttMs: knocked?.ms ?? (rttMs < Infinity ? rttMs : null),
+        };
+      });
+    return Promise.all(reached);
   }
 
   async search(): Promise<void> {

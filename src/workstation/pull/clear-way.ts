@@ -222,7 +222,11 @@ class Clearing {
     const location = tree.locationOf(keptAs);
     renameSync(local.location, location);
     outcome.kept.push({ path, keptAs });
+    const { state } = this.#site.folder;
+    const { synced } = state.at(path);
     this.#noteGone(local);
+    // A file stood in the place of a folder that the project still has, and that this pull brings back.
+    if (local.kind === 'file' && synced?.kind === 'folder') state.update(path, { synced });
     return location;
   }
 }

@@ -77,7 +77,7 @@ export class Outlook {
     this.#peersAt = clock.monotonic();
     try {
       await using line = await contact.openLine('read', AbortSignal.timeout(peersLastMs));
-      this.#peers = (await line.office())?.peers ?? [];
+      this.#peers = (await (await line.office())?.peers()) ?? [];
     } catch {
       this.#peers = [];
     }

@@ -95,6 +95,7 @@ test('commits arrive through the cache, and status adds up all of a user’s fol
     lastSequenceId: 1,
     folders: [{ mounted: true }, { mounted: true }],
   });
+  expect(status.peers[0]!.rttMs).toBeGreaterThan(0);
   expect(status.bandwidth.bytesIn).toBeGreaterThan(500_000);
   expect(sender.snapshot().bandwidth.bytesOut).toBeGreaterThan(500_000);
   expect(cache.status().bandwidth.bytesOut).toBeGreaterThan(500_000);

@@ -189,10 +189,14 @@ test('resolving a conflict discards what the hub lacks only with --yes', async (
   ben.write({ plan: 'ben' });
   await ana.push();
   await ben.pull({ keepBoth: true });
-  const resolve = (...more: string[]) => ben.cli('conflicts', 'resolve', 'plan', '--keep', 'current', '--json', ...more);
+  const resolve = (...more: string[]) =>
+    ben.cli('conflicts', 'resolve', 'plan', '--keep', 'current', '--json', ...more);
   expect(await resolve()).toMatchObject({ exitCode: 2, json: { code: 'confirmation_required' } });
-  const saveAgain = async () => ben.write({ [Object.keys(ben.tree()).find((name) => name !== 'plan')!]: 'later' });
-  await expect(resolveConflict({ location: ben.at('plan'), keep: 'current', confirmLoss: saveAgain })).rejects.toThrow('target_changed');
+  const saveAgain = async () =>
+    ben.write({ [Object.keys(ben.tree()).find((name) => name !== 'plan')!]: 'later' });
+  await expect(
+    resolveConflict({ location: ben.at('plan'), keep: 'current', confirmLoss: saveAgain }),
+  ).rejects.toThrow('target_changed');
   expect(await resolve('--yes')).toMatchObject({ exitCode: 0, json: { kept: ['plan'] } });
   expect(ben.tree()).toEqual({ plan: 'ana' });
 });
