@@ -216,7 +216,7 @@ export class CacheNode {
     const isFirst = time.offsetMs === null;
     time.set(reply.time);
     if (usage.reported(report.usage).more) this.link.announceSoon();
-    if (isFirst) void this.books.save();
+    if (isFirst) void Promise.all([this.books.save(), this.keys.blankOutdated()]);
     return reply;
   }
 

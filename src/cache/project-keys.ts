@@ -70,6 +70,20 @@ export class ProjectKeys {
     await this.#recordOf(projectId).remove();
   }
 
+  /**
+   * Blanks the records that another credential wrapped, so that a leaked `seed.env` stops opening this disk. Call
+   * it once the hub has accepted this credential: before that, it may be this one that is wrong.
+   */
+  async blankOutdated(): Promise<void> {
+    const outdated = this.projectIds()
+      .filter((projectId) => !this.#keys.has(projectId))
+      .map((projectId) => this.#recordOf(projectId))
+      .filter((record) => record.read() !== '');
+    await Promise.all(outdated.map((record) => record.write(''))).catch((error: unknown) =>
+      this.#parts.faults.report('saving state', error),
+    );
+  }
+
   async #fetch(projectId: string, grant: Signed | undefined): Promise<void> {
     const key = createSecretKey(await this.#parts.fetchKey(projectId, grant));
     this.#keys.set(projectId, key);

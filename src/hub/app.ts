@@ -20,10 +20,17 @@ export function createApp(hub: Hub): OpenAPIHono {
   }
 
   app.openAPIRegistry.registerComponent('securitySchemes', 'bearer', { type: 'http', scheme: 'bearer' });
-  app.doc31('/openapi.json', {
-    openapi: '3.1.0',
-    info: { title: 'office-cache hub', version },
-    'x-error-codes': listErrorCodes().hub,
+  // Generated once, because that is slow and anyone may ask.
+  let document: string | undefined;
+  app.get('/openapi.json', (context) => {
+    document ??= JSON.stringify(
+      app.getOpenAPI31Document({
+        openapi: '3.1.0',
+        info: { title: 'office-cache hub', version },
+        'x-error-codes': listErrorCodes().hub,
+      }),
+    );
+    return context.body(document, 200, { 'content-type': 'application/json' });
   });
   app.notFound((context) =>
     refusalResponse(context, new Refusal('not_found', 'The hub has no such route. See /openapi.json.')),

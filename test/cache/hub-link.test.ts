@@ -46,6 +46,32 @@ test('a new credential on the same machine keeps the cache warm', async () => {
   expect([await read(pass, blocks), line.asked().length]).toEqual([20, 20]);
 });
 
+test('once the cache runs under a new credential, the old one no longer opens its disk', async () => {
+  const { owner, cache, line, pass, blocks, stored } = await startOffice();
+  await read(pass, blocks);
+  await stored(20);
+  const old = { SERVICE_NODE_CREDENTIAL: cache.env.SERVICE_NODE_CREDENTIAL };
+  const { credential } = seedOf(
+    await owner.client.call(reEnrollNode, { params: { node: 'office' }, body: {} }),
+  );
+  await cache.restart({ env: { SERVICE_NODE_CREDENTIAL: credential } });
+  line.cut();
+  await cache.restart({ env: old, ready: false });
+  expect(await read(pass, blocks)).toBe(0);
+});
+
+test('a start with the wrong credential costs no key', async () => {
+  const { cache, line, pass, blocks, stored } = await startOffice();
+  await read(pass, blocks);
+  await stored(20);
+  const right = { SERVICE_NODE_CREDENTIAL: cache.env.SERVICE_NODE_CREDENTIAL };
+  await cache.restart({ env: { SERVICE_NODE_CREDENTIAL: `ocnode_${'a'.repeat(43)}` }, ready: false });
+  await expect.poll(() => cache.status().hub.state).toBe('refused');
+  line.cut();
+  await cache.restart({ env: right, ready: false });
+  expect(await read(pass, blocks)).toBe(20);
+});
+
 test('replies that the enrolling hub did not sign are not believed', async () => {
   const hub = await startTestHub();
   const cache = await startTestCache(hub, {

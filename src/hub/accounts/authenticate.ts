@@ -26,6 +26,13 @@ export function actorOfCredential(hub: Hub, id: string): Promise<Actor> {
   return admitCredential(hub, { column: 'credentials.id', value: id });
 }
 
+/** The actor as of now, for a request that has been open a while: they may have been revoked or demoted since. */
+export async function reauthenticate(hub: Hub, { credentialId, device }: Actor): Promise<Actor> {
+  const actor = await actorOfCredential(hub, credentialId);
+  if (device) await requireUnrevokedDevice(hub.db, actor, device.peerId);
+  return { ...actor, device };
+}
+
 interface CredentialKey {
   column: 'secret_hash' | 'credentials.id';
   value: string;

@@ -29,6 +29,7 @@ export function networkOf(address: string): string {
  */
 export async function countTry(hub: Hub, limits: Limit[]): Promise<void> {
   const now = hub.clock.now();
+  await requireNoneUsedUp(hub, limits, now);
   for (const limit of limits) {
     const key = storedKey(limit);
     await hub.db.deleteFrom('attempts').where('key', '=', key).where('resets_at', '<=', now).execute();
@@ -40,12 +41,27 @@ export async function countTry(hub: Hub, limits: Limit[]): Promise<void> {
       )
       .returning(['count', 'resets_at'])
       .executeTakeFirstOrThrow();
-    if (count <= limit.most) continue;
-    const wait = formatCount(Math.ceil((resets_at - now) / minuteMs), 'minute');
-    throw new Refusal('rate_limited', `Too many tries. Wait ${wait} and try again.`, {
-      retryAfterMs: resets_at - now,
-    });
+    if (count > limit.most) throw tooManyTries(resets_at - now);
   }
+}
+
+/** Only reads, so that a caller who is past a limit can cost the hub no write and no row. */
+async function requireNoneUsedUp(hub: Hub, limits: Limit[], now: number): Promise<void> {
+  for (const limit of limits) {
+    const usedUp = await hub.db
+      .selectFrom('attempts')
+      .select('resets_at')
+      .where('key', '=', storedKey(limit))
+      .where('count', '>=', limit.most)
+      .where('resets_at', '>', now)
+      .executeTakeFirst();
+    if (usedUp) throw tooManyTries(usedUp.resets_at - now);
+  }
+}
+
+function tooManyTries(retryAfterMs: number): Refusal {
+  const wait = formatCount(Math.ceil(retryAfterMs / minuteMs), 'minute');
+  return new Refusal('rate_limited', `Too many tries. Wait ${wait} and try again.`, { retryAfterMs });
 }
 
 /** Takes back a try that succeeded, so that only failures add up. */

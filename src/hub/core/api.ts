@@ -7,7 +7,7 @@ import type { Actor } from '../accounts/actor.ts';
 import { authenticate, requireOwnOrg } from '../accounts/authenticate.ts';
 import type { Hub } from './hub.ts';
 import { describeEndpoint } from './openapi.ts';
-import { bearerToken, bodyChunks, parseInput, readJsonBody } from './request.ts';
+import { bearerToken, bodyChunks, maxStrangerBodyBytes, parseInput, readJsonBody } from './request.ts';
 
 export interface Call<E extends Endpoint, Caller> {
   hub: Hub;
@@ -22,6 +22,8 @@ export interface Call<E extends Endpoint, Caller> {
 export type Handler<E extends Endpoint, Caller> = (call: Call<E, Caller>) => Promise<ReplyOf<E> | Response>;
 
 const defaultMaxBodyBytes = 1024 * 1024;
+/** A caller sets the pace of its body. After a slower one it is identified again, in case it was revoked meanwhile. */
+const identityHoldsMs = 250;
 
 /** Serves endpoints. The caller is identified first, so that a stranger's body is never read. */
 export class Api {
@@ -56,7 +58,8 @@ export class Api {
   /** For anyone. */
   open<E extends Endpoint>(endpoint: E, handler: Handler<E, undefined>): void {
     this.app.openAPIRegistry.registerPath(describeEndpoint(endpoint, { needsToken: false }));
-    this.#serve(endpoint, () => Promise.resolve(undefined), handler);
+    const bounded = { maxBodyBytes: maxStrangerBodyBytes, ...endpoint };
+    this.#serve<E, undefined>(bounded, () => Promise.resolve(undefined), handler);
   }
 
   #serve<E extends Endpoint, Caller>(
@@ -65,16 +68,23 @@ export class Api {
     handler: Handler<E, Caller>,
   ): void {
     this.app.on(endpoint.method, endpoint.path, async (context: Context) => {
-      const caller = await identify(context);
+      const { clock } = this.hub;
+      const begunAt = clock.monotonic();
+      let caller = await identify(context);
       const chunks = bodyChunks(context, endpoint.maxBodyBytes ?? defaultMaxBodyBytes);
+      const query = endpoint.query && parseInput(endpoint.query, context.req.query());
+      let body: unknown = chunks;
+      if (typeof endpoint.body === 'object') {
+        body = parseInput(endpoint.body, await readJsonBody(chunks));
+        if (clock.monotonic() - begunAt > identityHoldsMs) caller = await identify(context);
+      }
       const reply = await handler({
         hub: this.hub,
         caller,
         context,
         params: context.req.param(),
-        query: endpoint.query && parseInput(endpoint.query, context.req.query()),
-        body:
-          typeof endpoint.body === 'object' ? parseInput(endpoint.body, await readJsonBody(chunks)) : chunks,
+        query,
+        body,
       } as Call<E, Caller>);
       if (reply instanceof Response) return reply;
       const accepted = endpoint.startsJob && (reply as { jobId?: string }).jobId;

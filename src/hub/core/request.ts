@@ -5,6 +5,9 @@ import { Refusal } from '../../protocol/refusal.ts';
 import { cameOverHttps } from '../accounts/caller-address.ts';
 import type { Hub } from './hub.ts';
 
+/** The most that the hub reads from a caller with no credential. */
+export const maxStrangerBodyBytes = 32 * 1024;
+
 export function bearerToken(context: Context): string {
   const token = /^Bearer +(\S+)$/i.exec(context.req.header('authorization') ?? '')?.[1];
   if (!token)

@@ -6,7 +6,7 @@ import type { ParamsOf } from '../../protocol/api/endpoint.ts';
 import type { Role } from '../../protocol/api/me.ts';
 import { isRefusal, Refusal } from '../../protocol/refusal.ts';
 import { hasRole, requireRole, type Actor } from '../accounts/actor.ts';
-import { authenticate } from '../accounts/authenticate.ts';
+import { authenticate, reauthenticate } from '../accounts/authenticate.ts';
 import { requireProject, type ReachedProject } from '../accounts/project-access.ts';
 import type { Hub } from '../core/hub.ts';
 import { refusalFor } from '../core/refusals.ts';
@@ -93,6 +93,10 @@ export class Pages {
       this.#serve(context, route, '/app', async (visit) => {
         const values = await readForm(visit);
         requireOwnForm(visit, values);
+        if (visit.actor && route.role !== 'anyone') {
+          visit.actor = await reauthenticate(this.#hub, visit.actor); // The form took as long as its sender liked.
+          requireRole(visit.actor, route.role);
+        }
         const page = asPagePath(values._page);
         try {
           const outcome = await handler(callOf(visit, route, route.form && parseForm(route.form, values)));

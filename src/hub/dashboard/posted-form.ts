@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { Refusal } from '../../protocol/refusal.ts';
 import { hashSecret, mintSecret } from '../accounts/secrets.ts';
-import { bodyChunks } from '../core/request.ts';
+import { bodyChunks, maxStrangerBodyBytes } from '../core/request.ts';
 import { readCookie, writeCookie } from './cookies.ts';
 import type { Visit } from './view.ts';
 
@@ -30,8 +30,9 @@ export function formToken(visit: Visit): string {
   return hashSecret(`form:${secret}`);
 }
 
-export async function readForm({ context }: Visit): Promise<FormValues> {
-  const text = Buffer.concat(await Array.fromAsync(bodyChunks(context, maxFormBytes))).toString();
+export async function readForm({ context, actor }: Visit): Promise<FormValues> {
+  const maxBytes = actor ? maxFormBytes : maxStrangerBodyBytes;
+  const text = Buffer.concat(await Array.fromAsync(bodyChunks(context, maxBytes))).toString();
   const values: FormValues = Object.create(null);
   for (const [name, value] of new URLSearchParams(text)) {
     const key = name.replace(/\[\]$/, '');

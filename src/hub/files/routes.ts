@@ -1,6 +1,7 @@
 import { freeNow } from '../../base/spent-buffers.ts';
 import * as files from '../../protocol/api/files.ts';
 import * as projects from '../../protocol/api/projects.ts';
+import { reauthenticate } from '../accounts/authenticate.ts';
 import { requireProject } from '../accounts/project-access.ts';
 import type { Api } from '../core/api.ts';
 import { readChanges } from './changes.ts';
@@ -44,12 +45,14 @@ export function routes(api: Api): void {
   );
   api.signedIn(files.listChanges, async ({ hub, caller, params, query, context }) => {
     const { id } = await requireProject(hub.db, caller, params.project, 'read');
+    let reads = 0;
     return hub.signals.waitFor({
       topics: [id],
       waitMs: query.waitMs ?? 0,
       signal: context.req.raw.signal,
       async read() {
-        await requireProject(hub.db, caller, id, 'read'); // Access may have ended during the wait.
+        // Access, or the credential, may have ended during the wait.
+        if (reads++ > 0) await requireProject(hub.db, await reauthenticate(hub, caller), id, 'read');
         return readChanges(hub, id, query);
       },
       isNews: (page) => page.next !== query.after,

@@ -7,6 +7,7 @@ import { firstBlockLength } from '../../protocol/chunker.ts';
 import { buildContent, type Content } from '../../protocol/manifest.ts';
 import { Refusal } from '../../protocol/refusal.ts';
 import type { Actor } from '../accounts/actor.ts';
+import { reauthenticate } from '../accounts/authenticate.ts';
 import { requireProject } from '../accounts/project-access.ts';
 import { recordEvent } from '../activity/record.ts';
 import type { Hub } from '../core/hub.ts';
@@ -151,13 +152,14 @@ export async function linkObject(
   return addObject(hub, actor, projectId, oid, content);
 }
 
-function addObject(
+async function addObject(
   hub: Hub,
-  actor: Actor,
+  sender: Actor,
   projectId: string,
   oid: string,
   content: Content,
 ): Promise<{ changed: boolean }> {
+  const actor = await reauthenticate(hub, sender); // The upload may have taken hours.
   return withWholeContent(hub, projectId, [content], async (tx) => {
     const project = await requireProject(tx, actor, projectId, 'write');
     if ((await readObjects(tx, projectId, [oid])).size > 0) return { changed: false };

@@ -27,7 +27,7 @@ function openOrders(db: Db) {
     .selectFrom('sweep_devices')
     .innerJoin('sweeps', 'sweeps.id', 'sweep_devices.sweep_id')
     .selectAll('sweep_devices')
-    .select(['sweeps.project_id', 'sweeps.subject', 'sweeps.started_at'])
+    .select(['sweeps.project_id', 'sweeps.user_id', 'sweeps.subject', 'sweeps.started_at'])
     .where('task', '=', 'purge')
     .where('sweep_devices.state', 'in', ['waiting', 'lost']);
 }
@@ -42,7 +42,7 @@ export async function answerInquiry(hub: Hub, inquiry: Signed): Promise<Signed[]
     .execute();
   const orders: Signed[] = [];
   for (const row of rows) {
-    const projectIds = await scopeOf(hub.db, row);
+    const projectIds = await scopeOf(hub.db, row, hub.clock.now());
     if (projectIds?.length === 0) {
       await withdraw(hub, row);
       continue;
@@ -68,14 +68,14 @@ export async function withdrawNeedlessOrders(hub: Hub): Promise<void> {
     .where('sweep_devices.kind', '=', 'workstation')
     .where('sweep_devices.state', '=', 'waiting');
   for (const row of await waiting.execute()) {
-    if ((await scopeOf(hub.db, row))?.length === 0) await withdraw(hub, row);
+    if ((await scopeOf(hub.db, row, hub.clock.now()))?.length === 0) await withdraw(hub, row);
   }
 }
 
 function withdraw(hub: Hub, { id, org_id }: PurgeRow): Promise<void> {
   return changeOrg(hub, org_id, async (tx) => {
     const order = await openOrders(tx).where('sweep_devices.id', '=', id).executeTakeFirst();
-    if (!order || (await scopeOf(tx, order))?.length !== 0) return;
+    if (!order || (await scopeOf(tx, order, hub.clock.now()))?.length !== 0) return;
     await tx
       .updateTable('sweep_devices')
       .set({ state: 'withdrawn', closed_at: hub.clock.now() })
