@@ -6,6 +6,7 @@ import { capabilities } from './capabilities.ts';
 import type { HubSettings } from './core/settings.ts';
 import { coreMigrations } from './core/tables.ts';
 import type { Database, Migrations, Use } from './db/database.ts';
+import { startEpoch } from './db/epoch.ts';
 import { migrate } from './db/migrate.ts';
 import { copySqlite, openSqlite } from './db/sqlite.ts';
 
@@ -37,7 +38,10 @@ export async function upgradeDatabase(settings: StorageSettings): Promise<void> 
   const database = await openDatabase(settings, 'maintenance');
   await using db = database.db;
   await migrate(database, migrations, async (firstPending) => {
-    if (database.kind === 'sqlite')
-      await copySqlite(db, `${sqlitePath(settings.dataDir)}.before-${firstPending}`);
+    if (database.kind !== 'sqlite') return;
+    const path = `${sqlitePath(settings.dataDir)}.before-${firstPending}`;
+    await copySqlite(db, path);
+    await using copy = openSqlite(path).db;
+    await startEpoch(copy);
   });
 }

@@ -2,11 +2,11 @@ import { existsSync } from 'node:fs';
 import { mkdir } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { messageOf, systemCode } from '../base/errors.ts';
+import { tryLock } from '../base/file-lock.ts';
 import { readIfPresent, writeDurably } from '../base/files.ts';
 import { isRefusal, Refusal } from '../protocol/refusal.ts';
 import { DurableState } from './durable-state.ts';
 import { networkFileSystemOf, unwritablePathIn } from './folder-checks.ts';
-import { tryLock } from './folder-lock.ts';
 
 /** Covers everything that the store writes: state, block files and documents. */
 const formatVersion = 1;

@@ -3,7 +3,7 @@ import type { Command } from 'commander';
 import { formatBytes, formatCount } from '../../base/format.ts';
 import { backUp } from '../../hub/backup/back-up.ts';
 import { restore } from '../../hub/backup/restore.ts';
-import { note, printResult } from '../output.ts';
+import { confirm, note, printResult } from '../output.ts';
 import { hubCommand, loadHubSettings, type DataOption } from './open.ts';
 
 function failIfMissing(missing: string[], where: string): void {
@@ -28,8 +28,13 @@ export function defineBackup(parent: Command): void {
 
   hubCommand(parent, 'restore', 'Bring a backup back, into a new data folder or an empty database')
     .requiredOption('--from <dir>', 'the folder that hub backup wrote')
-    .action(async (options: DataOption & { from: string }) => {
-      const result = await restore(loadHubSettings(options).settings, resolve(options.from));
+    .action(async (options: DataOption & { from: string }, command: Command) => {
+      const result = await restore(loadHubSettings(options).settings, resolve(options.from), () =>
+        confirm(
+          command,
+          'SERVICE_S3_URL holds blocks of this hub already, and a hub that still uses them would lose files. Take that storage over',
+        ),
+      );
       const warning = `Revocations made since ${result.takenAt} are not in this backup and must be made again. Until then those people, devices, tokens, keys and caches have access again.`;
       printResult(
         parent,

@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { mkdir, readdir, rename, rm } from 'node:fs/promises';
 import { isoTime } from '../../base/clock.ts';
+import { formatCount } from '../../base/format.ts';
 import { syncFolder } from '../../base/files.ts';
 import { identityFromSeed } from '../../protocol/identity.ts';
 import { Refusal } from '../../protocol/refusal.ts';
@@ -44,6 +45,7 @@ export async function backUp(settings: StorageSettings, outDir: string): Promise
   const hubKey = identityFromSeed(Buffer.from(seed.value, 'base64url')).peerId;
 
   const folder = await claimFolder(outDir, hubKey);
+  using _lock = folder.lock();
   const blobs = await openBlobs(settings);
   const draftPath = `${folder.databasePath}.draft`;
   let bytesCopied = 0;
@@ -55,10 +57,20 @@ export async function backUp(settings: StorageSettings, outDir: string): Promise
     const { missing, ...copied } = await copyPacks(packs, blobs, folder.blobs);
     bytesCopied += copied.bytesCopied;
     if (missing.every((key) => missedBefore.has(key))) {
+      const outdated = [];
+      for await (const { key } of folder.blobs.list('')) if (!packs.has(key)) outdated.push(key);
+      // A clean-up may have moved their blocks into the packs that are lost, which makes them the last copy.
+      if (missing.length > 0 && outdated.length > 0 && existsSync(folder.databasePath)) {
+        await rm(draftPath);
+        throw new Refusal(
+          'chunk_missing',
+          `The hub's storage lacks ${formatCount(missing.length, 'pack')}, such as ${missing[0]}, so the earlier backup in ${outDir} was kept. Run hub verify, and back up into a new folder.`,
+        );
+      }
       await rename(draftPath, folder.databasePath);
       await syncFolder(outDir);
       await folder.writeLabel({ hubKey, takenAt });
-      for await (const { key } of folder.blobs.list('')) if (!packs.has(key)) await folder.blobs.remove(key);
+      for (const key of outdated) await folder.blobs.remove(key);
       return { takenAt, packs: packs.size, bytesCopied, missing };
     }
     missedBefore = new Set(missing);

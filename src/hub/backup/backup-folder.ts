@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { z } from 'zod';
+import { tryLock } from '../../base/file-lock.ts';
 import { readIfPresent, writeDurably } from '../../base/files.ts';
 import { Refusal } from '../../protocol/refusal.ts';
 import { FolderBlobs } from '../blobs/folder-blobs.ts';
@@ -26,6 +27,13 @@ export class BackupFolder {
     this.databasePath = join(path, 'backup.db');
     this.blobs = new FolderBlobs(join(path, 'blobs'));
     this.#labelPath = join(path, 'backup.json');
+  }
+
+  /** For a backup that writes here. Two at once would each remove packs that the other counts on. */
+  lock(): Disposable {
+    const unlock = tryLock(join(this.path, 'backup.lock'));
+    if (unlock) return { [Symbol.dispose]: unlock };
+    throw new Refusal('already_running', `Another backup into ${this.path} is running. Wait for it to end.`);
   }
 
   /** Undefined if the folder holds no backup. */

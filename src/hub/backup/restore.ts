@@ -1,11 +1,13 @@
 import { chmod, copyFile, mkdir, mkdtempDisposable } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Refusal } from '../../protocol/refusal.ts';
+import type { BlobStore } from '../blobs/blob-store.ts';
 import { copyTables } from '../db/copy-tables.ts';
 import type { Db } from '../db/database.ts';
-import { newId } from '../db/ids.ts';
+import { startEpoch } from '../db/epoch.ts';
 import { appliedMigrations, migrate } from '../db/migrate.ts';
 import { openSqlite } from '../db/sqlite.ts';
+import { listPackBlobs } from '../files/packs.ts';
 import { migrations, openBlobs, openDatabase, upgradeDatabase, type StorageSettings } from '../storage.ts';
 import { BackupFolder } from './backup-folder.ts';
 import { copyPacks, packsOf } from './copy-packs.ts';
@@ -29,11 +31,23 @@ async function requireNoHub(db: Db): Promise<void> {
   );
 }
 
+async function holdsPacksOf(db: Db, blobs: BlobStore): Promise<boolean> {
+  for (const { id } of await db.selectFrom('projects').select('id').execute())
+    for await (const _pack of listPackBlobs(blobs, id)) return true;
+  return false;
+}
+
 /**
  * Brings a backup back into empty storage of either kind, under a new epoch. The database goes last and in one
  * transaction, so an interrupted restore leaves no hub and can be run again. The backup is only read.
+ * If the S3 storage has packs of this hub already, `beforeTakeOver` is called first and may refuse: the restored
+ * hub's clean-up will remove what its own database does not name.
  */
-export async function restore(settings: StorageSettings, fromDir: string): Promise<RestoreResult> {
+export async function restore(
+  settings: StorageSettings,
+  fromDir: string,
+  beforeTakeOver?: () => Promise<void>,
+): Promise<RestoreResult> {
   const folder = new BackupFolder(fromDir);
   const takenAt = (await folder.readLabel())?.takenAt;
   if (!takenAt)
@@ -56,16 +70,14 @@ export async function restore(settings: StorageSettings, fromDir: string): Promi
   await migrate(source, migrations);
 
   const packs = await packsOf(sourceDb);
-  const { missing } = await copyPacks(packs, folder.blobs, await openBlobs(settings));
+  const blobs = await openBlobs(settings);
+  if (settings.s3Url && (await holdsPacksOf(sourceDb, blobs))) await beforeTakeOver?.();
+  const { missing } = await copyPacks(packs, folder.blobs, blobs);
   await upgradeDatabase(settings);
   await targetDb.transaction().execute(async (tx) => {
     await requireNoHub(tx);
     await copyTables(source, tx);
-    await tx
-      .updateTable('hub_values')
-      .set({ value: newId('ep') })
-      .where('name', '=', 'epoch')
-      .execute();
+    await startEpoch(tx);
   });
   return { takenAt, orgs: await orgNames(targetDb), packs: packs.size, missing };
 }

@@ -2,11 +2,13 @@ import { globSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { backUp } from '../../../src/hub/backup/back-up.ts';
+import { BackupFolder } from '../../../src/hub/backup/backup-folder.ts';
 import { restore } from '../../../src/hub/backup/restore.ts';
 import { HubClient } from '../../../src/hub-client/hub-client.ts';
 import { addProject, getTexts, putFiles } from '../../support/files.ts';
 import { scratchHubSettings, startTestHub, type TestHub } from '../../support/hub.ts';
 import { runCli } from '../../support/cli.ts';
+import { startProject } from '../../support/project.ts';
 import { scratchFolder } from '../../support/scratch.ts';
 
 const embedded = () => ({ dataDir: scratchFolder(), databaseUrl: undefined, s3Url: undefined });
@@ -74,7 +76,7 @@ test('a second backup into the same folder copies only what is new', async () =>
   const out = scratchFolder();
   expect((await backUp(rig.settings, out)).bytesCopied).toBeGreaterThan(0);
   expect((await backUp(rig.settings, out)).bytesCopied).toBe(0);
-  expect(readdirSync(out).toSorted()).toEqual(['backup.db', 'backup.json', 'blobs']);
+  expect(readdirSync(out).toSorted()).toEqual(['backup.db', 'backup.json', 'backup.lock', 'blobs']);
 });
 
 test('a pack that the hub has lost is named, and the rest is still backed up', async () => {
@@ -84,6 +86,42 @@ test('a pack that the hub has lost is named, and the rest is still backed up', a
   rmSync(join(rig.settings.dataDir, 'blobs', lost!));
   expect(await backUp(rig.settings, scratchFolder())).toMatchObject({ packs: 2, missing: [lost] });
 });
+
+test('a hub that has lost packs does not replace the backup that has the last copy of their blocks', async () => {
+  const { rig, put, cleanUpAfter } = await startProject({ settings: embedded() });
+  const [out, target] = [scratchFolder(), embedded()];
+  await put({ a: 'old' });
+  await put({ a: 'new' });
+  await backUp(rig.settings, out);
+  await cleanUpAfter(100);
+  rmSync(join(rig.settings.dataDir, 'blobs', 'cold'), { recursive: true });
+  await expect(backUp(rig.settings, out)).rejects.toThrow(/lacks 1 pack.*was kept/);
+  expect(await restore(target, out)).toMatchObject({ packs: 2, missing: [] });
+});
+
+test('a backup is refused while another writes to its folder', async () => {
+  const rig = await hubWithFiles(embedded());
+  const out = scratchFolder();
+  await backUp(rig.settings, out);
+  using _other = new BackupFolder(out).lock();
+  await expect(backUp(rig.settings, out)).rejects.toMatchObject({ code: 'already_running' });
+});
+
+test.runIf(process.env.TEST_S3_URL)(
+  'a restore asks before it takes over the S3 storage of a hub',
+  async () => {
+    const { settings } = await hubWithFiles();
+    const out = scratchFolder();
+    await backUp(settings, out);
+    const command = ['hub', 'restore', '--data', scratchFolder(), '--from', out, '--json'];
+    const options = { env: { SERVICE_S3_URL: settings.s3Url } };
+    expect((await runCli(command, options)).json).toMatchObject({ code: 'confirmation_required' });
+    expect((await runCli([...command, '--yes'], options)).json).toMatchObject({
+      orgs: ['acme'],
+      missing: [],
+    });
+  },
+);
 
 test('neither command overwrites what is not its own, or reads a newer format', async () => {
   const [rig, other] = [await hubWithFiles(), await startTestHub()];

@@ -31,6 +31,20 @@ test('the embedded database is copied before an upgrade', async () => {
   ).toEqual(names.slice(0, -1));
 });
 
+test('that copy has an epoch of its own, because going back to it repeats sequence numbers', async () => {
+  const settings = { dataDir: scratchFolder() };
+  await migrateWith(settings, Object.fromEntries(names.slice(0, -1).map((name) => [name, migrations[name]])));
+  using live = new DatabaseSync(sqlitePath(settings.dataDir));
+  live.exec("insert into hub_values values ('epoch', 'first')");
+  await upgradeDatabase(settings);
+
+  using copy = new DatabaseSync(`${sqlitePath(settings.dataDir)}.before-${names.at(-1)}`);
+  expect([live, copy].map((db) => db.prepare('select value from hub_values').get()?.value)).toEqual([
+    'first',
+    expect.stringMatching(/^ep_/),
+  ]);
+});
+
 test("a newer release's database is refused, untouched", async () => {
   const settings = { dataDir: scratchFolder() };
   await migrateWith(settings, { ...migrations, '999-future': async () => {} });
