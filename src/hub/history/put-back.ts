@@ -57,7 +57,7 @@ export async function putBack(
   return skipped + altering.length - changes.length;
 }
 
-/** Notes what a job will put back once it has staged everything. Each path once. */
+/** Notes what a job will put back once it has staged everything. Each path once, in place of an earlier note of it. */
 export async function stage(
   tx: Db,
   jobId: string,
@@ -73,6 +73,17 @@ export async function stage(
       if_version: ifVersion,
       to_version: toVersion,
     }));
+    await tx
+      .deleteFrom('staged_changes')
+      .where('job_id', '=', jobId)
+      .where('rank', 'in', [0, 1])
+      .where('project_id', '=', projectId)
+      .where(
+        'path',
+        'in',
+        batch.map(({ path }) => path),
+      )
+      .execute();
     await tx.insertInto('staged_changes').values(rows).execute();
   }
 }

@@ -15,7 +15,7 @@ import { countDeletions, nextDeletions, readTrashed, type TrashWalk } from './de
 import { pageOf } from './paging.ts';
 import { putBack } from './put-back.ts';
 
-/** What a job is purging is left out from the moment that the job starts. */
+/** What a job is purging or restoring is left out from the moment that the job starts. */
 export async function listTrash(
   hub: Hub,
   actor: Actor,
@@ -24,8 +24,8 @@ export async function listTrash(
 ): Promise<Paged<TrashItem>> {
   const { db } = hub;
   const project = await requireProject(db, actor, projectRef, 'read');
-  const purging = await pathsUnderWay(db, project.id, 'purge');
-  if (purging.some((folder) => isWithin(path, folder))) return { items: [], next: null };
+  const leaving = await pathsUnderWay(db, project.id, 'purge', 'restore');
+  if (leaving.some((folder) => isWithin(path, folder))) return { items: [], next: null };
 
   const start = after !== undefined && isWithin(after, path) ? after : undefined;
   const walk = { projectId: project.id, path, through: project.sequence, after: start };
@@ -33,7 +33,7 @@ export async function listTrash(
     await nextDeletions(db, walk, rowsPerPage + 1),
     (last) => last.path,
   );
-  const shown = deletions.filter((deletion) => !purging.some((folder) => isWithin(deletion.path, folder)));
+  const shown = deletions.filter((deletion) => !leaving.some((folder) => isWithin(deletion.path, folder)));
   return { items: await describeTrash(db, project, shown), next };
 }
 

@@ -152,7 +152,7 @@ function jobsUnderWay(db: Db, projectId: string, kindNames: readonly string[]) {
     .execute();
 }
 
-/** The paths that running jobs of a kind are working on. */
-export async function pathsUnderWay(db: Db, projectId: string, kindName: string): Promise<string[]> {
-  return (await jobsUnderWay(db, projectId, [kindName])).map(({ path }) => path);
+/** The paths that running jobs of those kinds are working on. */
+export async function pathsUnderWay(db: Db, projectId: string, ...kindNames: string[]): Promise<string[]> {
+  return (await jobsUnderWay(db, projectId, kindNames)).map(({ path }) => path);
 }

@@ -72,6 +72,7 @@ test('restore, move, purge and project delete become jobs too, and wait for one 
 
   const restoring = await call(history.restoreTrash, big);
   expect((await call(history.listFolder)).items).toMatchObject([{ path: 'big' }, { path: 'keep' }]);
+  expect((await call(history.listTrash)).items).toEqual([]);
   await finish(restoring, 'restore');
   await finish(await call(history.movePath, { body: { from: 'big', to: 'large' } }), 'move');
   expect(await files()).toBe(5002);

@@ -3,11 +3,12 @@ import { dayMs, hourMs, isoTime, minuteMs } from '../../../src/base/clock.ts';
 import { readProject } from '../../../src/hub/files/projects.ts';
 import { purgeTrash } from '../../../src/hub/history/purge.ts';
 import { cleanUp } from '../../../src/hub/retention/cleanup.ts';
-import { cancelJob } from '../../../src/protocol/api/jobs.ts';
+import { cancelJob, getJob } from '../../../src/protocol/api/jobs.ts';
 import { takeLock } from '../../../src/protocol/api/locks.ts';
 import { updateProject } from '../../../src/protocol/api/projects.ts';
 import { applyQuarantine, rollBackIncident } from '../../../src/protocol/api/quarantine.ts';
 import { addProject, getTexts, listEntries } from '../../support/files.ts';
+import { stepJobs } from '../../support/project.ts';
 import { params } from '../../support/team.ts';
 import { push, quarantined, run, startWatched } from './rig.ts';
 
@@ -130,6 +131,18 @@ test('a roll-back runs one at a time, can be canceled while it stages, and outli
   expect(await getTexts(client, 'film')).toMatchObject(run(0, 5, 'bad'));
   await hub.restart();
   await expect.poll(() => getTexts(client, 'film')).toEqual(run(0, 6, 'good'));
+});
+
+test('a roll-back ends well when the attack goes on while it stages', async () => {
+  const { hub, ana, first } = await startWatched({ files: 6 });
+  const { client } = hub.owner;
+  await push(ana, run(0, 5, 'bad'));
+  await hub.hub.background.stop();
+  const { jobId } = await client.call(rollBackIncident, await first());
+  await push(ana, run(0, 5, 'worse'));
+  await stepJobs(hub.hub);
+  expect(await client.call(getJob, { params: { job: jobId! } })).toMatchObject({ state: 'succeeded' });
+  expect(await getTexts(client, 'film')).toEqual(run(0, 6, 'good'));
 });
 
 test('a roll-back of many steps deals with each path once', async () => {
