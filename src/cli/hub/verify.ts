@@ -10,7 +10,7 @@ export function defineVerify(parent: Command): void {
     'verify',
     'Check that every version is whole. The hub may be running. Exits with 1 if not',
   )
-    .option('--repair', 'forget damaged blocks, so that pushing the same files again heals them')
+    .option('--repair', 'mark damaged blocks, so that pushing the same files again heals them')
     .action(async (options: DataOption & { repair?: boolean }, command: Command) => {
       const report = await withHub(options, (hub) => verifyHub(hub, options));
       if (!report.ok) process.exitCode = 1;

@@ -16,8 +16,14 @@ export interface ColumnTypes {
   bytes: RawBuilder<unknown>;
 }
 
-/** Keyed by a name such as `010-accounts`. All capabilities' migrations run in the order of their names. */
-export type Migrations = Record<string, (db: Kysely<unknown>, types: ColumnTypes) => Promise<void>>;
+/**
+ * Keyed by a name such as `010-accounts`. All capabilities' migrations run in the order of their names, so a new
+ * one must sort after every released one, whatever its capability. A released one is never changed.
+ */
+export type Migrations = Record<
+  string,
+  (db: Kysely<unknown>, types: ColumnTypes, kind: Database['kind']) => Promise<void>
+>;
 
 /** While `serving`, a query has a deadline. Migrations and backups are `maintenance`, and take what they take. */
 export type Use = 'serving' | 'maintenance';

@@ -8,12 +8,12 @@ import type { Database, Migrations } from './database.ts';
  * newer release is refused, untouched. `beforeUpgrade` runs first if there is data to upgrade.
  */
 export async function migrate(
-  { db, types }: Database,
+  { db, types, kind }: Database,
   migrations: Migrations,
   beforeUpgrade?: (firstPending: string) => Promise<void>,
 ): Promise<void> {
   const known: Record<string, Migration> = {};
-  for (const [name, up] of Object.entries(migrations)) known[name] = { up: (tx) => up(tx, types) };
+  for (const [name, up] of Object.entries(migrations)) known[name] = { up: (tx) => up(tx, types, kind) };
   const migrator = new Migrator({ db, provider: { getMigrations: () => Promise.resolve(known) } });
 
   const states = await migrator.getMigrations();

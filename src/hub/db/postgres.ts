@@ -53,6 +53,9 @@ export function openPostgres(url: string, use: Use): Database {
     ...poolOptions,
     ...(use === 'serving' && servingDeadlines),
     connectionString: url,
+    // With statistics from before an import, a bitmap scan and a sort of a whole project look cheap for each page.
+    // oxlint-disable-next-line typescript/no-misused-promises -- The pool awaits it, though its types do not say so.
+    onConnect: (client) => client.query('set enable_bitmapscan = off'),
     types,
   });
   // A lost connection also fails the query that needs it. Without listeners, its event would end the process.

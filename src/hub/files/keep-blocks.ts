@@ -47,11 +47,11 @@ export async function keepBlocks(db: Db, hold: Hold, ids: readonly BlockId[]): P
   for (const batch of inBatches(ids, rowsPerStatement)) {
     const rows = await db
       .selectFrom('blocks')
-      .select(['id', 'size', 'kept_at'])
+      .select(['id', 'size', 'kept_at', 'damaged'])
       .where('project_id', '=', hold.projectId)
       .where('id', 'in', batch)
       .execute();
-    for (const { id, size, kept_at } of rows) {
+    for (const { id, size, kept_at } of rows.filter(({ damaged }) => !damaged)) {
       if (kept_at >= hold.since) sizes.set(id, size);
       else stale.push(id);
     }

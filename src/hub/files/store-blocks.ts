@@ -82,7 +82,18 @@ export async function storeBlocks(hub: Hub, projectId: string, records: Verified
       await tx
         .insertInto('blocks')
         .values(batch)
-        .onConflict((conflict) => conflict.doNothing())
+        .onConflict((conflict) =>
+          conflict
+            .columns(['project_id', 'id'])
+            .doUpdateSet((row) => ({
+              pack,
+              start: row.ref('excluded.start'),
+              length: row.ref('excluded.length'),
+              kept_at,
+              damaged: null,
+            }))
+            .where('blocks.damaged', 'is not', null),
+        )
         .execute();
     }
   });

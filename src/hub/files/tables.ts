@@ -90,12 +90,14 @@ declare module '../db/database.ts' {
       length: number;
       size: number;
       kept_at: number;
+      /** 1 once `hub verify --repair` could not read it. Writers are then told that it is missing. */
+      damaged: number | null;
     };
   }
 }
 
 export const migrations: Migrations = {
-  async '030-files'(db, { text, integer }) {
+  async '030-files'(db, { text, integer }, kind) {
     await createTable(db, 'projects', {
       columns: {
         id: text,
@@ -186,6 +188,13 @@ export const migrations: Migrations = {
       .columns(['project_id', 'path'])
       .where(sql.ref('trashed_at'), 'is not', null)
       .execute();
+    // Without it, each save of a file would read all of its earlier versions.
+    await db.schema
+      .createIndex('versions_latest')
+      .on('versions')
+      .columns(['path', 'project_id'])
+      .where(sql.ref('replaced_by'), 'is', null)
+      .execute();
     await createTable(db, 'folders', {
       columns: {
         project_id: text,
@@ -212,9 +221,16 @@ export const migrations: Migrations = {
         length: integer,
         size: integer,
         kept_at: integer,
+        damaged: nullable(integer),
       },
       key: ['project_id', 'id'],
       indexes: [['pack']],
     });
+
+    // By default PostgreSQL waits for a tenth of a table to change, and till then takes a new project to be empty.
+    for (const table of kind === 'postgres' ? ['entries', 'versions', 'folders', 'blocks'] : []) {
+      await sql`alter table ${sql.table(table)}
+        set (autovacuum_analyze_scale_factor = 0, autovacuum_analyze_threshold = 10000)`.execute(db);
+    }
   },
 };

@@ -1,7 +1,7 @@
 import type { BlockId } from '../../protocol/block.ts';
 import type { Content } from '../../protocol/manifest.ts';
 import { inBatches } from '../../base/lists.ts';
-import { changeOrg, type Hub } from '../core/hub.ts';
+import type { Hub } from '../core/hub.ts';
 import type { Tables } from '../db/database.ts';
 import { allPacks, blocksOfPack } from '../files/packs.ts';
 import { locate, readStoredRecords } from '../files/read-blocks.ts';
@@ -27,7 +27,8 @@ const maxListed = 1000;
 
 /**
  * Reads and hashes every block, and checks that every version has all of its own. It can run beside a serving hub.
- * With `repair` it forgets damaged blocks, so that the next push of the same bytes uploads them again.
+ * With `repair` it marks damaged blocks, so that the next push of the same bytes uploads them again. It forgets
+ * none: a pack may only be out of reach, as on a disk that is not mounted, or come back from a backup.
  */
 export async function verifyHub(
   hub: Hub,
@@ -79,7 +80,8 @@ async function findDamagedBlocks(
 ): Promise<Set<BlockId>> {
   const damaged = new Set<BlockId>();
   for await (const pack of allPacks(hub.db, project.id)) {
-    const unread = new Set((await blocksOfPack(hub.db, pack.name)).map(({ id }) => id));
+    const blocks = await blocksOfPack(hub.db, pack.name);
+    const unread = new Set(blocks.map(({ id }) => id));
     for await (const { id, bytes } of readStoredRecords(hub, project.id, [...unread])) {
       unread.delete(id);
       report.blocks += 1;
@@ -88,14 +90,23 @@ async function findDamagedBlocks(
     // A block that a clean-up has taken meanwhile is not damaged.
     const lost = (await locate(hub.db, project.id, [...unread])).map(({ id }) => id);
     for (const id of lost) damaged.add(id);
-    for (const batch of repair ? inBatches(lost, rowsPerStatement) : []) {
-      await changeOrg(hub, project.org_id, (tx) =>
-        tx.deleteFrom('blocks').where('pack', '=', pack.name).where('id', 'in', batch).execute(),
-      );
-    }
+    if (!repair) continue;
+    const found = blocks.filter((block) => block.damaged && !unread.has(block.id)).map(({ id }) => id);
+    await markDamaged(hub, pack.name, lost, 1);
+    await markDamaged(hub, pack.name, found, null);
   }
   report.damagedBlocks += damaged.size;
   return damaged;
+}
+
+async function markDamaged(hub: Hub, pack: string, ids: BlockId[], damaged: 1 | null): Promise<void> {
+  for (const batch of inBatches(ids, rowsPerStatement))
+    await hub.db
+      .updateTable('blocks')
+      .set({ damaged })
+      .where('pack', '=', pack)
+      .where('id', 'in', batch)
+      .execute();
 }
 
 async function isWhole(
@@ -105,13 +116,16 @@ async function isWhole(
   damaged: Set<BlockId>,
 ): Promise<boolean> {
   let whole = true;
+  const walked = new Set<BlockId>();
   await walkContents(hub, project.id, contents, {
     onLost: () => (whole = false),
     async visit(blocks) {
       const ids = [...new Set(blocks.map(({ root }) => root))];
       whole &&=
         !ids.some((id) => damaged.has(id)) && (await locate(hub.db, project.id, ids)).length === ids.length;
-      return whole ? blocks : [];
+      return whole
+        ? blocks.filter(({ root, depth }) => depth > 0 && !walked.has(root) && walked.add(root))
+        : [];
     },
   });
   return whole;

@@ -40,9 +40,39 @@ test("in SQLite, no everyday request reads or sorts all of a project's rows", as
     if (!readsLargeTable.test(sql)) continue;
     checked += 1;
     const isWide = (step: string) => largeTables.test(step) && /^SCAN|\(project_id=\?\)$/.test(step);
+    const findsLatest = /"path" in \([?, ]+\) and "replaced_by" is null/.test(sql);
+    if (findsLatest && !plan.some((step) => step.includes('versions_latest'))) faults.add(sql);
     if (plan.some((step) => isWide(step) || step.includes('TEMP B-TREE')))
       faults.add(`${sql}: ${plan.join('; ')}`);
   }
   expect([...faults]).toEqual([]);
   expect(checked).toBeGreaterThan(40);
 });
+
+test.runIf(process.env.TEST_DATABASE_URL)(
+  'in PostgreSQL, a page of a listing sorts nothing after an import, before there are statistics',
+  async () => {
+    const { rig, put, call } = await startProject();
+    const { db } = rig.hub;
+    const run = async (sql, values: readonly unknown[] = []) =>
+      (await db.executeQuery(CompiledQuery.raw(sql, [...values]))).rows;
+    await put({ a: '1' });
+    const state = 'version, kind, root, size, depth, executable, mtime_ms';
+    for (const [table, rest] of Object.entries({ entries: 'parent', versions: 'user_id, created_at' })) {
+      await run(`alter table ${table} set (autovacuum_enabled = off)`);
+      await run(
+        `insert into ${table} select project_id, md5(n::text), ${state}, ${rest} from ${table}, generate_series(1, 20000) n`,
+      );
+    }
+
+    const compile = vi.spyOn(Object.getPrototypeOf(db.getExecutor()), 'compileQuery');
+    await call(listChanges);
+    await call(listChanges, { query: { at: '1' } });
+    const queries: CompiledQuery[] = compile.mock.results.map(({ value }) => value);
+    compile.mockRestore();
+    const pages = queries.filter(({ sql }) => sql.includes('order by "path"'));
+    expect(pages).toHaveLength(2);
+    for (const { sql, parameters } of pages)
+      expect(JSON.stringify(await run(`explain ${sql}`, parameters))).not.toContain('Sort');
+  },
+);

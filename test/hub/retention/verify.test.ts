@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { packKey } from '../../../src/hub/files/packs.ts';
+import { readProject } from '../../../src/hub/files/projects.ts';
 import { locate } from '../../../src/hub/files/read-blocks.ts';
 import { verifyHub } from '../../../src/hub/retention/verify.ts';
 import { getMetadata } from '../../../src/protocol/api/retention.ts';
@@ -38,7 +39,7 @@ test('hub verify exits with 1 and names the version with a flipped byte, and --r
       'Not whole: film: a, version 1\nFound 1 damaged block and 1 broken version.',
     ),
   });
-  expect(await verifyHub(rig.hub)).toMatchObject({ ok: false, damagedBlocks: 0, brokenVersions: 1 });
+  expect(await verifyHub(rig.hub)).toMatchObject({ ok: false, damagedBlocks: 1, brokenVersions: 1 });
   await put({ copy: old }, { blockBytes: 8 });
   expect(await verify('--json')).toMatchObject({ exitCode: 0, json: { ok: true, versions: 4, blocks: 7 } });
   expect(await texts(1)).toEqual({ a: old });
@@ -55,6 +56,23 @@ test('a pack lost from the cold store is found', async () => {
     damagedBlocks: 5,
     broken: [{ version: 'a, version 1' }],
   });
+});
+
+test('a repair while a pack is out of reach loses nothing once it is back', async () => {
+  const { rig, id, put, texts, placeOf, cleanUpAfter } = await setUp();
+  const { blobs, db } = rig.hub;
+  const { key } = await placeOf(0);
+  const bytes = (await blobs.read(key, 0, 10_000))!;
+  await blobs.remove(key);
+  expect(await verifyHub(rig.hub, { repair: true })).toMatchObject({ damagedBlocks: 5 });
+  await blobs.put(key, [bytes]);
+  await cleanUpAfter(10);
+  expect(await texts(1)).toEqual({ a: old });
+
+  expect(await verifyHub(rig.hub, { repair: true })).toMatchObject({ ok: true });
+  const before = (await readProject(db, id)).stored_bytes;
+  await put({ copy: old }, { blockBytes: 8 });
+  expect((await readProject(db, id)).stored_bytes).toBe(before);
 });
 
 test('with a manifest damaged, the clean-up takes none of the blocks under it, and says why', async () => {
