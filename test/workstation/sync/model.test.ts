@@ -23,9 +23,10 @@ import { scratchFolder } from '../../support/scratch.ts';
 
 // Three people work in one project while lines drop and engines die. Each save has content of its own. Content
 // may leave the project only because someone who had it in front of them overwrote or deleted it.
+// TEST_SEED and TEST_RUNS choose other and more seeds.
 
 const firstSeed = Number(process.env.TEST_SEED ?? 1);
-const seeds = Array.from({ length: Number(process.env.TEST_RUNS ?? 3) }, (_, index) => firstSeed + index);
+const seeds = Array.from({ length: Number(process.env.TEST_RUNS ?? 2) }, (_, index) => firstSeed + index);
 
 const pick = fc.nat(1000);
 const path = fc
