@@ -32,7 +32,7 @@ interface OrderFollowerParts {
 }
 
 /** Short enough for the idle limits of common proxies and NAT. */
-const pollMs = 25_000;
+export const pollMs = 50_000;
 const retryBackoff = { firstMs: 250, longestMs: 30_000 };
 const patienceWithDiskMs = 1000;
 

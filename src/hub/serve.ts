@@ -32,7 +32,7 @@ export async function serveHub(
   listen: Address,
   tls?: { cert: Buffer; key: Buffer },
 ): Promise<HubServer> {
-  const handle = getRequestListener(createApp(hub).fetch, { overrideGlobalObjects: false });
+  const handle = getRequestListener(createApp(hub).fetch);
   const listener: http.RequestListener = (request, response) => void handle(request, response);
   const server = tls
     ? https.createServer({ ...serverOptions, ...tls }, listener)

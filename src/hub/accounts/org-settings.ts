@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import type { Db } from '../db/database.ts';
+import { precompiled } from '../db/precompiled.ts';
 
 /** One key of `org set`. A capability lists its own under `orgSettings`. */
 export interface OrgSetting<T> {
@@ -31,14 +32,12 @@ export function wholeNumberSchema(least: number, most: number): z.ZodType<number
     .pipe(z.number().min(least, error).max(most, error));
 }
 
+const selectSetting = precompiled((db, { orgId, key }: { orgId: string; key: string }) =>
+  db.selectFrom('org_settings').select('value').where('org_id', '=', orgId).where('key', '=', key),
+);
+
 export async function storedOrgSetting(db: Db, orgId: string, key: string): Promise<string | undefined> {
-  const row = await db
-    .selectFrom('org_settings')
-    .select('value')
-    .where('org_id', '=', orgId)
-    .where('key', '=', key)
-    .executeTakeFirst();
-  return row?.value;
+  return (await selectSetting(db, { orgId, key })).rows[0]?.value;
 }
 
 export async function readOrgSetting<T>(db: Db, orgId: string, setting: OrgSetting<T>): Promise<T> {

@@ -12,6 +12,7 @@ import { recordEvent } from '../activity/record.ts';
 import { changeOrg, type Hub } from '../core/hub.ts';
 import type { Db } from '../db/database.ts';
 import { newId } from '../db/ids.ts';
+import { precompiled } from '../db/precompiled.ts';
 import { notify } from '../notifications/notify.ts';
 import { startSweep } from '../revocation/start-sweep.ts';
 import { sessionFor, unverified } from './node-auth.ts';
@@ -103,6 +104,29 @@ async function askForApproval(hub: Hub, tx: Db, node: Node, peerId: PeerId, from
   });
 }
 
+type Announced = Pick<
+  Node,
+  'id' | 'challenge' | 'last_announce_at' | 'announced_from' | 'report' | 'troubled' | 'usage_settled_before'
+> & { answered: string };
+
+const updateNode = precompiled((db, values: Announced) => {
+  const {
+    id,
+    answered,
+    challenge,
+    last_announce_at,
+    announced_from,
+    report,
+    troubled,
+    usage_settled_before,
+  } = values;
+  return db
+    .updateTable('nodes')
+    .set({ challenge, last_announce_at, announced_from, report, troubled, usage_settled_before })
+    .where((row) => row.and({ id, challenge: answered }))
+    .where('revoked_at', 'is', null);
+});
+
 /** False if another announce took the challenge first, or the credential has ended meanwhile. */
 async function record(
   hub: Hub,
@@ -113,20 +137,17 @@ async function record(
 ): Promise<boolean> {
   const now = hub.clock.now();
   const hasBacklog = usage.length === maxUsageSlotsPerAnnounce;
-  const { numUpdatedRows } = await tx
-    .updateTable('nodes')
-    .set({
-      challenge: nextChallenge,
-      last_announce_at: now,
-      announced_from: from,
-      report: JSON.stringify(report),
-      troubled: Number(report.findings.length > 0 || report.cachingPaused !== null),
-      usage_settled_before: Math.max(node.usage_settled_before, hasBacklog ? 0 : now - slotsKeptMs),
-    })
-    .where((row) => row.and({ id: node.id, challenge }))
-    .where('revoked_at', 'is', null)
-    .executeTakeFirstOrThrow();
-  if (numUpdatedRows === 0n) return false;
+  const { numAffectedRows } = await updateNode(tx, {
+    id: node.id,
+    answered: challenge,
+    challenge: nextChallenge,
+    last_announce_at: now,
+    announced_from: from,
+    report: JSON.stringify(report),
+    troubled: Number(report.findings.length > 0 || report.cachingPaused !== null),
+    usage_settled_before: Math.max(node.usage_settled_before, hasBacklog ? 0 : now - slotsKeptMs),
+  });
+  if (numAffectedRows === 0n) return false;
 
   if (usage.length > 0) {
     await recordUsage(tx, node, usage, { now, timeZone: await readOrgSetting(tx, node.org_id, timeZone) });

@@ -4,6 +4,7 @@ import { Refusal } from '../../protocol/refusal.ts';
 import { hashSecret } from '../accounts/secrets.ts';
 import type { Hub } from '../core/hub.ts';
 import type { Db } from '../db/database.ts';
+import { precompiled } from '../db/precompiled.ts';
 import type { Node } from './tables.ts';
 
 const sessionLifeMs = 15 * minuteMs;
@@ -19,12 +20,15 @@ export function unverified(cause: string, details?: Record<string, unknown>): Re
   );
 }
 
+const selectByCredential = precompiled((db, { hash }: { hash: string }) =>
+  db.selectFrom('nodes').selectAll().where('credential_hash', '=', hash),
+);
+const selectById = precompiled((db, { id }: { id: string }) =>
+  db.selectFrom('nodes').selectAll().where('id', '=', id),
+);
+
 export async function nodeOfCredential(db: Db, credential: string): Promise<Node> {
-  const node = await db
-    .selectFrom('nodes')
-    .selectAll()
-    .where('credential_hash', '=', hashSecret(credential))
-    .executeTakeFirst();
+  const [node] = (await selectByCredential(db, { hash: hashSecret(credential) })).rows;
   if (!node) throw unverified('The hub does not know this credential, or has replaced it.');
   if (node.revoked_at !== null) throw unverified('This cache was revoked.');
   return node;
@@ -44,7 +48,7 @@ export async function nodeOfSession(hub: Hub, session: string, db = hub.db): Pro
   if (id === undefined) {
     throw new Refusal('unauthenticated', "This route takes the session from a cache's last announce.");
   }
-  const node = await db.selectFrom('nodes').selectAll().where('id', '=', id).executeTakeFirst();
+  const [node] = (await selectById(db, { id })).rows;
   const digest = (text: string): Buffer => Buffer.from(hashSecret(text));
   if (!node?.peer_id || !timingSafeEqual(digest(session), digest(sessionFor(hub, node, Number(expiry))))) {
     throw unverified("This cache's credential was revoked or replaced.");

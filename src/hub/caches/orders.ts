@@ -5,6 +5,7 @@ import { sign, type Signed } from '../../protocol/signed.ts';
 import { readOrgSetting } from '../accounts/org-settings.ts';
 import type { Hub } from '../core/hub.ts';
 import type { Db } from '../db/database.ts';
+import { precompiled } from '../db/precompiled.ts';
 import { dropsAfter } from '../revocation/drops.ts';
 import { readLedger } from '../revocation/ledger.ts';
 import { revocationsAfter } from '../revocation/revocations.ts';
@@ -53,6 +54,14 @@ async function noteApplied(hub: Hub, node: ServingNode, claimed: number): Promis
   );
 }
 
+const selectPurges = precompiled((db, { peer_id, org_id }: ServingNode) =>
+  db
+    .selectFrom('sweep_devices')
+    .select('id')
+    .where((row) => row.and({ peer_id, org_id, state: 'waiting' }))
+    .orderBy('id'),
+);
+
 async function readOrders(hub: Hub, node: ServingNode, applied: Applied): Promise<Content> {
   const ledger = await readLedger(hub.db, node.org_id);
   const { revocations, ...revocationProgress } = await revocationsAfter(
@@ -61,12 +70,7 @@ async function readOrders(hub: Hub, node: ServingNode, applied: Applied): Promis
     applied.revocationsApplied,
   );
   const { drops, dropsThrough } = await dropsAfter(hub.db, ledger, node.peer_id, applied.dropsApplied);
-  const purges = await hub.db
-    .selectFrom('sweep_devices')
-    .select('id')
-    .where((row) => row.and({ peer_id: node.peer_id, org_id: node.org_id, state: 'waiting' }))
-    .orderBy('id')
-    .execute();
+  const { rows: purges } = await selectPurges(hub.db, node);
   const tagged = {
     ...revocationProgress,
     dropsThrough,
@@ -87,13 +91,16 @@ async function readOrders(hub: Hub, node: ServingNode, applied: Applied): Promis
   };
 }
 
-async function readPins(db: Db, nodeId: string): Promise<Pin[]> {
-  const rows = await db
+const selectPins = precompiled((db, { nodeId }: { nodeId: string }) =>
+  db
     .selectFrom('pins')
     .innerJoin('projects', 'projects.id', 'pins.project_id')
     .select(['pins.id', 'project_id as projectId', 'name as projectName', 'path', 'sequence', 'paused'])
     .where('node_id', '=', nodeId)
-    .orderBy('position')
-    .execute();
+    .orderBy('position'),
+);
+
+async function readPins(db: Db, nodeId: string): Promise<Pin[]> {
+  const { rows } = await selectPins(db, { nodeId });
   return rows.map((row) => ({ ...row, paused: row.paused === 1 }));
 }

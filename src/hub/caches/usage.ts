@@ -3,6 +3,7 @@ import { dayMs } from '../../base/clock.ts';
 import { inBatches } from '../../base/lists.ts';
 import type { UsageSlot } from '../../protocol/announce.ts';
 import type { Db, Tables } from '../db/database.ts';
+import { precompiled } from '../db/precompiled.ts';
 import { dayOf } from './calendar.ts';
 import { usageColumns, type Node, type UsageCounts } from './tables.ts';
 
@@ -46,12 +47,8 @@ export async function recordUsage(
   const reported = usage.filter(({ slot }) => slot >= node.usage_settled_before && slot < now + slotsKeptMs);
   if (reported.length === 0) return;
   const keyOf = ({ slot, run }: { slot: number; run: string }): string => `${slot} ${run}`;
-  const known = await tx
-    .selectFrom('usage_slots')
-    .selectAll()
-    .where('node_id', '=', node.id)
-    .where('slot', 'in', [...new Set(reported.map(({ slot }) => slot))])
-    .execute();
+  const since = Math.min(...reported.map(({ slot }) => slot));
+  const { rows: known } = await selectSlots(tx, { nodeId: node.id, since });
   const highest = new Map<string, SlotRow>(known.map((row) => [keyOf(row), row]));
   const grown = new Map<string, SlotRow>();
   const growthByDay = new Map<number, UsageCounts>();
@@ -72,18 +69,27 @@ export async function recordUsage(
       mapCounts((column) => Math.min(maxCount, growth[column] + (growthByDay.get(day)?.[column] ?? 0))),
     );
   }
-  if (grown.size === 0) return;
-
-  await tx
-    .insertInto('usage_slots')
-    .values([...grown.values()])
-    .onConflict((conflict) => conflict.columns(['node_id', 'slot', 'run']).doUpdateSet(offeredCounts))
-    .execute();
-  await addToDays(
-    tx,
-    Array.from(growthByDay, ([day, growth]) => ({ org_id: node.org_id, node_id: node.id, day, ...growth })),
-  );
+  for (const row of grown.values()) await writeSlot(tx, row);
+  for (const [day, growth] of growthByDay)
+    await addToDay(tx, { org_id: node.org_id, node_id: node.id, day, ...growth });
 }
+
+const selectSlots = precompiled((db, { nodeId, since }: { nodeId: string; since: number }) =>
+  db.selectFrom('usage_slots').selectAll().where('node_id', '=', nodeId).where('slot', '>=', since),
+);
+
+const writeSlot = precompiled((db, row: SlotRow) =>
+  db
+    .insertInto('usage_slots')
+    .values({
+      node_id: row.node_id,
+      slot: row.slot,
+      run: row.run,
+      day: row.day,
+      ...mapCounts((column) => row[column]),
+    })
+    .onConflict((conflict) => conflict.columns(['node_id', 'slot', 'run']).doUpdateSet(offeredCounts)),
+);
 
 const offeredCounts = mapCounts((column) => sql<number>`${sql.ref(`excluded.${column}`)}`);
 
@@ -93,14 +99,21 @@ const addedCounts = mapCounts((column): RawBuilder<number> => {
   return sql`case when ${total} > ${most} then ${most} else ${total} end`;
 });
 
+function addingToDays(db: Db, rows: readonly Tables['usage_days'][]) {
+  return db
+    .insertInto('usage_days')
+    .values(rows)
+    .onConflict((conflict) => conflict.columns(['node_id', 'day']).doUpdateSet(addedCounts));
+}
+
+const addToDay = precompiled((db, row: Tables['usage_days']) =>
+  addingToDays(db, [
+    { org_id: row.org_id, node_id: row.node_id, day: row.day, ...mapCounts((column) => row[column]) },
+  ]),
+);
+
 async function addToDays(tx: Db, rows: readonly Tables['usage_days'][]): Promise<void> {
-  for (const batch of inBatches(rows, rowsPerStatement)) {
-    await tx
-      .insertInto('usage_days')
-      .values(batch)
-      .onConflict((conflict) => conflict.columns(['node_id', 'day']).doUpdateSet(addedCounts))
-      .execute();
-  }
+  for (const batch of inBatches(rows, rowsPerStatement)) await addingToDays(tx, batch).execute();
 }
 
 /** Moves the slots that are still kept to their days in a new time zone. Older days keep their borders. */

@@ -1,9 +1,14 @@
 import type { Db, Tables } from '../db/database.ts';
+import { precompiled } from '../db/precompiled.ts';
 
 export type Ledger = Tables['ledgers'];
 
+const selectLedger = precompiled((db, { orgId }: { orgId: string }) =>
+  db.selectFrom('ledgers').selectAll().where('org_id', '=', orgId),
+);
+
 export async function readLedger(db: Db, orgId: string): Promise<Ledger> {
-  const stored = await db.selectFrom('ledgers').selectAll().where('org_id', '=', orgId).executeTakeFirst();
+  const [stored] = (await selectLedger(db, { orgId })).rows;
   return (
     stored ?? {
       org_id: orgId,

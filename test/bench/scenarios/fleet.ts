@@ -2,6 +2,7 @@
 // FLEET_SIZE sets another size than 10,000. The list page is timed at a tenth of it, and again at the whole.
 // FLEET_POLLS=off leaves the polls out, to show the cost of the announces alone.
 import { setTimeout } from 'node:timers/promises';
+import { pollMs } from '../../../dist/cache/follow-orders.js';
 import { HubClient } from '../../../src/hub-client/hub-client.ts';
 import { announceEveryMs } from '../../../src/protocol/announce.ts';
 import { listNodes } from '../../../src/protocol/api/caches.ts';
@@ -14,7 +15,6 @@ import { atMost, percentile, summarize } from '../harness/report.ts';
 
 const fullSize = Number(process.env.FLEET_SIZE ?? 10_000);
 const withPolls = process.env.FLEET_POLLS !== 'off';
-const pollMs = 25_000;
 const refreshMs = 5000;
 
 interface Member {
