@@ -1,3 +1,4 @@
+import { posix } from 'node:path';
 import { inBatches } from '../../base/lists.ts';
 import type { BlobStore } from '../blobs/blob-store.ts';
 import type { Db } from '../db/database.ts';
@@ -18,7 +19,9 @@ export async function copyPacks(
   to: BlobStore,
 ): Promise<{ bytesCopied: number; missing: string[] }> {
   const wanted = new Map(packs);
-  for await (const { key, size } of to.list('')) if (wanted.get(key) === size) wanted.delete(key);
+  // Not from the top: a tier may be a disk of its own, with a lost+found that only root can read.
+  for (const folder of new Set(Array.from(packs.keys(), (key) => posix.dirname(key))))
+    for await (const { key, size } of to.list(folder)) if (wanted.get(key) === size) wanted.delete(key);
 
   let bytesCopied = 0;
   const missing: string[] = [];

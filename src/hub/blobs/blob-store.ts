@@ -8,7 +8,7 @@ export interface BlobInfo {
 export interface BlobStore {
   /** Durable, and visible whole, once this resolves. */
   put(key: string, parts: readonly Uint8Array[]): Promise<void>;
-  /** Up to `length` bytes from `offset`, or `undefined` if there is no such blob. */
+  /** Up to `length` bytes from `offset`, or `undefined` if there is no such blob. A bad sector gives no bytes. */
   read(key: string, offset: number, length: number): Promise<Buffer | undefined>;
   /** Removing a blob that is not there is no fault. */
   remove(key: string): Promise<void>;

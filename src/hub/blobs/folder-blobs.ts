@@ -39,8 +39,13 @@ export class FolderBlobs implements BlobStore {
   async read(key: string, offset: number, length: number): Promise<Buffer | undefined> {
     await using file = await open(join(this.#root, key), 'r').catch(unlessMissing);
     if (!file) return undefined;
-    const { buffer, bytesRead } = await file.read(Buffer.allocUnsafe(length), 0, length, offset);
-    return buffer.subarray(0, bytesRead);
+    try {
+      const { buffer, bytesRead } = await file.read(Buffer.allocUnsafe(length), 0, length, offset);
+      return buffer.subarray(0, bytesRead);
+    } catch (error) {
+      if (systemCode(error) !== 'EIO') throw error;
+      return Buffer.alloc(0);
+    }
   }
 
   async remove(key: string): Promise<void> {

@@ -1,9 +1,11 @@
-import { globSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { globSync, readdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { backUp } from '../../../src/hub/backup/back-up.ts';
 import { BackupFolder } from '../../../src/hub/backup/backup-folder.ts';
+import { copyPacks } from '../../../src/hub/backup/copy-packs.ts';
 import { restore } from '../../../src/hub/backup/restore.ts';
+import { FolderBlobs } from '../../../src/hub/blobs/folder-blobs.ts';
 import { HubClient } from '../../../src/hub-client/hub-client.ts';
 import { addProject, getTexts, putFiles } from '../../support/files.ts';
 import { scratchHubSettings, startTestHub, type TestHub } from '../../support/hub.ts';
@@ -133,4 +135,12 @@ test('neither command overwrites what is not its own, or reads a newer format', 
   await expect(restore(other.settings, out)).rejects.toMatchObject({ code: 'exists' });
   writeFileSync(join(out, 'backup.json'), '{"format":2}');
   await expect(restore(embedded(), out)).rejects.toMatchObject({ code: 'newer_format' });
+});
+
+test("packs are looked for in the projects' folders only, since a tier may be another disk", async () => {
+  const [from, root] = [new FolderBlobs(scratchFolder()), scratchFolder()];
+  symlinkSync(scratchFolder(), join(root, 'cold'));
+  await from.put('cold/project/pack', [Buffer.from('bytes')]);
+  const copy = () => copyPacks(new Map([['cold/project/pack', 5]]), from, new FolderBlobs(root));
+  expect([await copy(), await copy()]).toMatchObject([{ bytesCopied: 5 }, { bytesCopied: 0 }]);
 });

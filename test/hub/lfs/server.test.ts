@@ -210,6 +210,10 @@ test('objects count toward the project limit, and removing one makes room at onc
     body: { code: 'project_storage_full' },
   });
   expect((await put(early, 'three')).status).toBe(507);
+  const { content, blocks } = cutFile('three');
+  await putBlocks(ana.client, 'film', blocks);
+  const link = { params: { ...params, oid: pointerOf('three').oid }, body: { content } };
+  await expect(ana.client.call(linkLfsObject, link)).rejects.toMatchObject({ status: 507 });
   expect((await batch(ana, 'upload', [pointerOf('two')])).status).toBe(200);
 
   const removal = { params: { ...params, oid: pointerOf('one').oid } };

@@ -1,11 +1,14 @@
-import { expect, test } from 'vitest';
+import { open } from 'node:fs/promises';
+import { expect, test, vi } from 'vitest';
+import { backUp } from '../../../src/hub/backup/back-up.ts';
 import { packKey } from '../../../src/hub/files/packs.ts';
 import { readProject } from '../../../src/hub/files/projects.ts';
-import { locate } from '../../../src/hub/files/read-blocks.ts';
+import { locate, type Place } from '../../../src/hub/files/read-blocks.ts';
 import { verifyHub } from '../../../src/hub/retention/verify.ts';
 import { getMetadata } from '../../../src/protocol/api/retention.ts';
 import { runCli } from '../../support/cli.ts';
 import { codeOf, startProject } from '../../support/project.ts';
+import { scratchFolder } from '../../support/scratch.ts';
 
 const old = 'a version in several blocks';
 
@@ -56,6 +59,22 @@ test('a pack lost from the cold store is found', async () => {
     damagedBlocks: 5,
     broken: [{ version: 'a, version 1' }],
   });
+});
+
+test('a bad sector costs only its block, and stops neither the check nor a backup', async () => {
+  const { rig, id, put } = await startProject({ settings: { s3Url: undefined } });
+  const { blocks } = await put({ a: 'sound', b: 'on the bad sector', c: 'sound too' });
+  const [{ start: bad }] = (await locate(rig.hub.db, id, [blocks[1]!.id])) as [Place];
+  await using file = await open(import.meta.filename);
+  const handles = Object.getPrototypeOf(file);
+  const { read } = handles;
+  using _disk = vi.spyOn(handles, 'read').mockImplementation(function (this: unknown, ...args) {
+    const [length, position] = args.slice(2) as [number, number];
+    if (position > bad || position + length <= bad) return read.apply(this, args);
+    return Promise.reject(Object.assign(new Error('i/o error'), { code: 'EIO' }));
+  });
+  expect(await verifyHub(rig.hub)).toMatchObject({ damagedBlocks: 1, broken: [{ version: 'b, version 1' }] });
+  expect((await backUp(rig.settings, scratchFolder())).missing).toHaveLength(1);
 });
 
 test('a repair while a pack is out of reach loses nothing once it is back', async () => {
