@@ -86,8 +86,6 @@ export async function startTestCache(
   };
 }
 
-export type TestCache = Awaited<ReturnType<typeof startTestCache>>;
-
 /** The built `office-cache run`. To restart it, call this again with `{ env: cache.env }`. */
 export async function startCacheProcess(
   hub: Managed,

@@ -29,8 +29,6 @@ export function startProcess([program, ...args]: string[], options: SpawnOptions
   return { pid: child.pid!, output, exited, stop };
 }
 
-export type Process = ReturnType<typeof startProcess>;
-
 /** Runs a command to its end under GNU time. It must succeed. */
 export async function runProcess(command: string[], options: SpawnOptions = {}) {
   const began = performance.now();
