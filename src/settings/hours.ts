@@ -49,14 +49,6 @@ export function withinHours(hours: Hours, timeMs: number, timeZone?: string): bo
     : minute >= startMinute || minute < endMinute;
 }
 
-/** The first moment within the hours at or after `timeMs`. */
-export function nextOpeningMs(hours: Hours, timeMs: number, timeZone?: string): number {
-  // Stepping by the minute stays right when the clocks change, even if that skips the whole span for a day.
-  let time = timeMs;
-  while (!withinHours(hours, time, timeZone)) time = (Math.floor(time / minuteMs) + 1) * minuteMs;
-  return time;
-}
-
 const clockFaces = new Map<string | undefined, Intl.DateTimeFormat>();
 
 function minuteOfDay(timeMs: number, timeZone: string | undefined): number {

@@ -22,7 +22,7 @@ import { SegmentSet } from './segment-set.ts';
 import type { HeldBlock, Segment } from './segment.ts';
 import { Space, type CacheSize } from './space.ts';
 import { Turns } from '../base/turns.ts';
-import { sparingWarnings, type Warn } from './warnings.ts';
+import { sparingWarnings, type Warn } from '../base/warnings.ts';
 import { Writer } from './writer.ts';
 
 export interface BlockStoreOptions {

@@ -10,7 +10,7 @@ import { costOf, type PutQueue } from './put-queue.ts';
 import type { SegmentSet } from './segment-set.ts';
 import type { Space } from './space.ts';
 import type { Turns } from '../base/turns.ts';
-import type { Warn } from './warnings.ts';
+import type { Warn } from '../base/warnings.ts';
 
 interface Parts {
   segments: SegmentSet;

@@ -36,6 +36,14 @@ describe.each(lanes)('over %s', (lane) => {
     };
   }
 
+  test('strangers get 20 lines of the log an hour, however many are cut off', async () => {
+    const { server, stranger, pass } = await setUp();
+    await Promise.all(Array.from({ length: 25 }, stranger));
+    await expect.poll(() => pass(1).then(() => server.cutOffs.length)).toBeGreaterThan(0);
+    await pass(15);
+    expect(server.cutOffs).toHaveLength(20);
+  });
+
   test('200 readers from one address connect at once, and all are served', async () => {
     const { server } = await setUp();
     const offices = await Promise.all(Array.from({ length: 200 }, () => openOffice([server], { lane })));

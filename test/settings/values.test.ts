@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { parseHostPort, parseHubUrl, parseMdns } from '../../src/settings/addresses.ts';
-import { formatHours, nextOpeningMs, parseHours, withinHours } from '../../src/settings/hours.ts';
+import { formatHours, parseHours, withinHours } from '../../src/settings/hours.ts';
 import { cacheBytes, parseCacheSize } from '../../src/settings/sizes.ts';
 
 test.each([
@@ -88,15 +88,15 @@ test.each(['20:00', '25:00-06:00', '20:61-06:00', '06:00-06:00', '1-5pm', '1-2-3
 );
 
 test.each([
-  ['20:00-06:00', 'Asia/Kolkata', '2026-01-10T14:29:30Z', '2026-01-10T14:30:00Z'],
-  ['20:00-06:00', 'Asia/Kolkata', '2026-01-11T00:29:59Z', '2026-01-11T00:29:59Z'],
-  ['20:00-06:00', 'Asia/Kolkata', '2026-01-11T00:30:00Z', '2026-01-11T14:30:00Z'],
-  ['00:00-24:00', 'UTC', '2026-01-10T23:59:59Z', '2026-01-10T23:59:59Z'],
-  ['22:00-00:00', 'UTC', '2026-01-10T00:00:00Z', '2026-01-10T22:00:00Z'],
+  ['20:00-06:00', 'Asia/Kolkata', '2026-01-10T14:29:59Z', false],
+  ['20:00-06:00', 'Asia/Kolkata', '2026-01-10T14:30:00Z', true],
+  ['20:00-06:00', 'Asia/Kolkata', '2026-01-11T00:29:59Z', true],
+  ['20:00-06:00', 'Asia/Kolkata', '2026-01-11T00:30:00Z', false],
+  ['00:00-24:00', 'UTC', '2026-01-10T23:59:59Z', true],
+  ['22:00-00:00', 'UTC', '2026-01-10T00:00:00Z', false],
   // On 29 March 2026, Berlin's clocks go from 02:00 to 03:00.
-  ['02:00-05:00', 'Europe/Berlin', '2026-03-28T12:00:00Z', '2026-03-29T01:00:00Z'],
-  ['02:10-02:50', 'Europe/Berlin', '2026-03-28T12:00:00Z', '2026-03-30T00:10:00Z'],
-])('%s in %s, asked at %s, is open from %s', (text, zone, asked, open) => {
-  expect(nextOpeningMs(parseHours(text), Date.parse(asked), zone)).toBe(Date.parse(open));
-  expect(withinHours(parseHours(text), Date.parse(asked), zone)).toBe(asked === open);
+  ['02:00-05:00', 'Europe/Berlin', '2026-03-29T00:59:59Z', false],
+  ['02:00-05:00', 'Europe/Berlin', '2026-03-29T01:00:00Z', true],
+])('%s in %s holds %s: %s', (text, zone, time, within) => {
+  expect(withinHours(parseHours(text), Date.parse(time), zone)).toBe(within);
 });

@@ -52,3 +52,6 @@ export const maxPingsPerSweep = 1024;
 
 /** Replies that a reader has asked for and is not reading. */
 export const maxQueuedFrames = 16_384;
+
+/** For each of denials, cut-offs and failed requests, since anyone on the LAN can cause them. */
+export const maxLogLinesAnHour = 20;

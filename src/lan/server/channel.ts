@@ -1,4 +1,4 @@
-import type { Log } from '../../base/log.ts';
+import type { Warn } from '../../base/warnings.ts';
 import {
   encodeDenial,
   frameHeaderBytes,
@@ -18,7 +18,7 @@ import { maxQueuedFrames, sweeps } from './bounds.ts';
 export class Channel {
   readonly wire: Wire;
   readonly #outbox: Outbox;
-  readonly #log: Log;
+  readonly #warn: Warn;
   readonly #onClose: () => void;
   readonly #ending = new AbortController();
   #state: 'open' | 'parting' | 'closed' = 'open';
@@ -30,10 +30,10 @@ export class Channel {
   /** How much had been sent in all by each sweep that the reader has not caught up with. */
   readonly #sentBySweep: number[] = [];
 
-  constructor(wire: Wire, log: Log, onClose: () => void) {
+  constructor(wire: Wire, warn: Warn, onClose: () => void) {
     this.wire = wire;
     this.#outbox = new Outbox(wire);
-    this.#log = log;
+    this.#warn = warn;
     this.#onClose = onClose;
   }
 
@@ -71,7 +71,7 @@ export class Channel {
     try {
       return await call();
     } catch (err) {
-      if (this.open) this.#log.warn({ ...this.#peer(), err }, "a reader's request failed");
+      if (this.open) this.#warn('failure', "a reader's request failed", { ...this.#peer(), err });
       return undefined;
     }
   }
@@ -87,7 +87,7 @@ export class Channel {
   /** Sends the denial in place of all that is queued. The reader then hangs up, or is hung up on. */
   deny(denial: Denial): void {
     if (!this.open) return;
-    this.#log.info({ ...this.#peer(), reason: denial.reason }, 'turned a reader away');
+    this.#warn('denial', 'turned a reader away', { ...this.#peer(), reason: denial.reason });
     this.#state = 'parting';
     this.#outbox.dropQueued();
     this.#outbox.send(frameTypes.denied, 0, encodeDenial(denial));
@@ -95,7 +95,7 @@ export class Channel {
   }
 
   cutOff(why: string): void {
-    if (this.open) this.#log.warn({ ...this.#peer(), why }, 'cut off a reader');
+    if (this.open) this.#warn('cut-off', 'cut off a reader', { ...this.#peer(), why });
     this.close();
   }
 

@@ -1,12 +1,13 @@
 import { isDeepStrictEqual } from 'node:util';
 import { systemClock, type Clock } from '../../base/clock.ts';
 import type { Log } from '../../base/log.ts';
+import { sparingWarnings } from '../../base/warnings.ts';
 import type { Address } from '../../protocol/cache-list.ts';
 import type { PeerId } from '../../protocol/identity.ts';
 import { dialableAddresses, type MdnsChoice } from '../discovery/interfaces.ts';
 import { publishCache, type MdnsStatus } from '../discovery/publish.ts';
 import type { Lane } from '../lanes/wire.ts';
-import { sweepEveryMs, sweeps } from './bounds.ts';
+import { maxLogLinesAnHour, sweepEveryMs, sweeps } from './bounds.ts';
 import { Channel } from './channel.ts';
 import { listenOnBothLanes, type ListenOptions } from './listen.ts';
 import { Scheduler } from './scheduler.ts';
@@ -45,6 +46,7 @@ export interface LanServer {
 /** Serves readers on both lanes. Refuses with `port_in_use` or `config_parse_error` if it cannot listen. */
 export async function startLanServer(options: LanServerOptions): Promise<LanServer> {
   const { identity, mdns, admit, log, clock = systemClock } = options;
+  const warn = sparingWarnings(log, clock, maxLogLinesAnHour);
   const sessions = new Set<Session>();
   const { wake, roomForReply } = new Scheduler(sessions);
   const context = { admit, wake, roomForReply, keeping: { bytes: 0 } };
@@ -52,7 +54,7 @@ export async function startLanServer(options: LanServerOptions): Promise<LanServ
 
   const lanes = await listenOnBothLanes(options, (wire, reserve) => {
     if (stopping.signal.aborted) return wire.close();
-    const channel = new Channel(wire, log, () => {
+    const channel = new Channel(wire, warn, () => {
       sessions.delete(session);
       wake();
     });
