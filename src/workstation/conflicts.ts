@@ -107,10 +107,10 @@ export async function resolveConflict({
   const loser = { current: copy, copy: current, both: undefined }[keep];
   if (loser) await checkLoser(root, loser, confirmLoss);
   const folder = dirname(copy.location);
-  const name =
-    keep === 'both' && current
-      ? freeName(folder, nameOf(conflict.path), conflict.copy.machine)
-      : nameOf(conflict.path);
+  const original = nameOf(conflict.path);
+  // The scan does not show all that can have the name: a link, or on some disks a name in another case.
+  const isTaken = current ? keep === 'both' : lstatSync(join(folder, original), { throwIfNoEntry: false });
+  const name = isTaken ? freeName(folder, original, conflict.copy.machine) : original;
   if (keep === 'current') rmSync(copy.location);
   else {
     if (keep === 'copy' && current && copy.kind === 'folder') rmSync(current.location);

@@ -1,5 +1,7 @@
+import { execFileSync } from 'node:child_process';
 import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative, sep } from 'node:path';
+import { onTestFinished } from 'vitest';
 import { pull, push, type PullOptions, type PushOptions } from '../../src/workstation/index.ts';
 import { runCli, startCli } from './cli.ts';
 import { addProject, type Files } from './files.ts';
@@ -27,6 +29,22 @@ export function readTree(root: string, read = (bytes: Buffer) => bytes.toString(
     else if (entry.isDirectory() && readdirSync(location).length === 0) tree[`${path}/`] = '';
   }
   return tree;
+}
+
+/** Mounts an empty volume until the test ends, and gives a way to unmount it sooner, if this user may mount. */
+export function mountVolume(location: string) {
+  try {
+    execFileSync('mount', ['-t', 'tmpfs', 'tmpfs', location], { stdio: 'ignore' });
+  } catch {
+    return undefined;
+  }
+  let mounted = true;
+  const unmount = () => {
+    if (mounted) execFileSync('umount', ['--lazy', location]);
+    mounted = false;
+  };
+  onTestFinished(unmount);
+  return unmount;
 }
 
 /** A workstation with a home and a folder of its own. `push` and `pull` use the library, and `cli` the command. */

@@ -36,15 +36,16 @@ function forgetLostHistory(state: FolderState, entries: Map<string, Entry>): voi
 }
 
 function note(state: FolderState, entry: Entry): void {
-  const { synced, sending } = state.at(entry.path);
+  const { synced, incoming, sending } = state.at(entry.path);
   if (sending === identityOf(entry))
     state.agree(entry); // The folder's own commit, whose answer was lost.
   else if (entry.kind === 'deleted' && !synced) state.agree(entry);
-  else if (synced && isSame(synced, entry)) state.agree(entry, synced.stamp);
+  // With an entry waiting, a pull that was cut short may have removed the path. Only the disk can tell.
+  else if (!incoming && synced && isSame(synced, entry)) state.agree(entry, synced.stamp);
   else state.update(entry.path, { incoming: entry });
 }
 
-function isSame(synced: Synced, entry: Entry): boolean {
+export function isSame(synced: Synced, entry: Entry): boolean {
   if (synced.kind !== 'file' || entry.kind !== 'file') return synced.kind === entry.kind;
   return synced.content.root === entry.content.root && synced.executable === entry.executable;
 }

@@ -1,4 +1,4 @@
-import { readdirSync, type Dirent } from 'node:fs';
+import { lstatSync, readdirSync, type Dirent, type Stats } from 'node:fs';
 import { sep } from 'node:path';
 import { collisionKey, type FileSystemRules } from './name-rules.ts';
 import { childOf, nameOf, parentOf } from './paths.ts';
@@ -17,17 +17,28 @@ export interface FolderListing {
   shadowed: LocalItem[];
 }
 
-function kindOf(entry: Dirent): LocalItem['kind'] {
+function kindOf(entry: Dirent | Stats): LocalItem['kind'] {
   if (entry.isFile()) return 'file';
   if (entry.isDirectory()) return 'folder';
   return entry.isSymbolicLink() ? 'link' : 'special';
+}
+
+export function lstatIfAllowed(location: string): Stats | undefined {
+  try {
+    return lstatSync(location, { throwIfNoEntry: false });
+  } catch {
+    return undefined;
+  }
 }
 
 export function listFolder({ path, location }: LocalItem): FolderListing {
   const listing: FolderListing = { items: new Map(), shadowed: [] };
   for (const entry of readdirSync(location, { withFileTypes: true })) {
     const name = entry.name.normalize('NFC');
-    const item = { path: childOf(path, name), location: location + sep + entry.name, kind: kindOf(entry) };
+    const at = location + sep + entry.name;
+    // Windows lists every reparse point as a link, OneDrive's files and deduplicated ones too.
+    const exact = entry.isSymbolicLink() && process.platform === 'win32' && lstatIfAllowed(at);
+    const item = { path: childOf(path, name), location: at, kind: kindOf(exact || entry) };
     const twin = listing.items.get(name);
     const wins = !twin || entry.name === name;
     if (wins) listing.items.set(name, item);

@@ -1,6 +1,7 @@
 import { chmodSync, lstatSync, mkdirSync, renameSync, rmdirSync, unlinkSync, type Stats } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { isoTime } from '../../base/clock.ts';
+import { systemCode } from '../../base/errors.ts';
 import type { Entry, FileEntry } from '../../protocol/entries.ts';
 import { machineLabel } from '../account/device.ts';
 import { flush } from '../folder/flush.ts';
@@ -46,6 +47,8 @@ class Clearing {
 
   async run(): Promise<Plan> {
     const { folder } = this.#site;
+    // If this is cut short, what it removed must read as not yet pulled, and never as deleted by the user.
+    if (this.#entries.some(({ path }) => folder.state.at(path).synced)) await folder.state.save();
     await this.#forEach(this.#entries, (entry) => this.#compare(entry));
     this.#removeEmptyFolders();
     await this.#forEach(this.#additions, (entry) => this.#admit(entry));
@@ -144,7 +147,11 @@ class Clearing {
     if (stampOf(lstatSync(local.location)) !== stampOf(stats)) throw new Error('changed during the pull');
     if (this.#wantedRoots.has(root) || (synced?.kind === 'file' && synced.content.depth > 0)) {
       mkdirSync(partialFolder(folder), { recursive: true });
-      renameSync(local.location, join(partialFolder(folder), root));
+      try {
+        renameSync(local.location, join(partialFolder(folder), root));
+      } catch (error) {
+        if (systemCode(error) !== 'EXDEV') throw error; // It lies in a volume of its own.
+      }
     }
     // Also after a rename, which does nothing if both names are links to one file.
     if (lstatSync(local.location, { throwIfNoEntry: false })) unlinkSync(local.location);

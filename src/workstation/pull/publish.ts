@@ -1,14 +1,16 @@
 import { lstatSync, mkdirSync, renameSync } from 'node:fs';
+import { dirname } from 'node:path';
 import { systemClock } from '../../base/clock.ts';
 import { systemCode } from '../../base/errors.ts';
 import type { Entry } from '../../protocol/entries.ts';
 import { flush } from '../folder/flush.ts';
-import { foldersHolding, parentOf } from '../folder/paths.ts';
+import { foldersAbove, foldersHolding, parentOf } from '../folder/paths.ts';
 import { settledStampOf, stampOf } from '../folder/stamp.ts';
 import { pacer } from '../pace.ts';
 import { describeConflict, problemOf } from '../report.ts';
 import type { Parcel, StagedFile } from './parcels.ts';
 import type { Site } from './plan.ts';
+import { stageWithin } from './staging.ts';
 
 const roundEveryMs = 1000;
 /** On Windows a virus scanner or an indexer often holds a file for a moment. */
@@ -108,11 +110,26 @@ export class Publisher {
     }
   }
 
-  async #moveFile(
+  async #moveFile(file: StagedFile, placed: Map<Entry, string | undefined>): Promise<void> {
+    const { folder, tree } = this.#site;
+    const { path } = file.entry;
+    this.#makeFolder(parentOf(path));
+    try {
+      await this.#rename(file, placed);
+    } catch (error) {
+      if (systemCode(error) !== 'EXDEV') throw error;
+      // Its place is in a volume of its own, which no rename reaches and the round's flush may not.
+      const parent = dirname(tree.locationOf(path));
+      using copy = await stageWithin(parent, file.staged, file, folder.rules);
+      await this.#rename({ ...file, staged: copy.staged, stats: copy.stats }, placed);
+      await flush(parent, [], new Set(foldersAbove(path).map((above) => tree.locationOf(above))));
+    }
+  }
+
+  async #rename(
     { entry, staged, replaces, stats }: StagedFile,
     placed: Map<Entry, string | undefined>,
   ): Promise<void> {
-    this.#makeFolder(parentOf(entry.path));
     const location = this.#site.tree.locationOf(entry.path);
     for (let attempt = 0; ; attempt += 1) {
       const present = lstatSync(location, { throwIfNoEntry: false });

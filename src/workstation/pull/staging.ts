@@ -4,9 +4,11 @@ import {
   existsSync,
   fstatSync,
   futimesSync,
+  lstatSync,
   mkdirSync,
   openSync,
   readdirSync,
+  rmdirSync,
   rmSync,
   statSync,
   truncateSync,
@@ -14,8 +16,10 @@ import {
   writeFileSync,
   type Stats,
 } from 'node:fs';
+import { copyFile } from 'node:fs/promises';
 import { dirname, join, sep } from 'node:path';
 import { promisify } from 'node:util';
+import { stateFolderName } from '../../protocol/entries.ts';
 import { syncFile } from '../folder/flush.ts';
 import type { Folder } from '../folder/folder.ts';
 import type { FileSystemRules } from '../folder/name-rules.ts';
@@ -38,6 +42,33 @@ export function tidyStaging(folder: Folder, resumable: boolean): void {
   if (!resumable) return rmSync(partialFolder(folder), { recursive: true, force: true });
   const wanted = new Set(folder.state.incoming().map(identityOf));
   for (const name of partialFiles(folder)) if (!wanted.has(name)) rmSync(partialFolder(folder) + sep + name);
+}
+
+/** A durable copy of a staged file within `parent`, under a name that no push sends. Disposal clears up. */
+export async function stageWithin(
+  parent: string,
+  source: string,
+  metadata: Metadata,
+  rules: FileSystemRules,
+): Promise<Disposable & { staged: string; stats: Stats }> {
+  const place = join(parent, stateFolderName);
+  const staged = join(place, 'arriving');
+  mkdirSync(place, { recursive: true });
+  if (!lstatSync(place).isDirectory()) throw new Error(`needs ${place} to be a folder`);
+  const clear = (): void => {
+    rmSync(staged, { force: true });
+    if (readdirSync(place).length === 0) rmdirSync(place);
+  };
+  try {
+    rmSync(staged, { force: true });
+    await copyFile(source, staged, constants.COPYFILE_EXCL);
+    const stats = applyMetadata(staged, metadata, rules);
+    await syncFile(staged);
+    return { staged, stats, [Symbol.dispose]: clear };
+  } catch (error) {
+    clear();
+    throw error;
+  }
 }
 
 /** Writes files of one block, each in a few system calls and with no flush. */

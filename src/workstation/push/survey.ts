@@ -1,6 +1,7 @@
 import { lstatSync, type Stats } from 'node:fs';
 import { systemCode } from '../../base/errors.ts';
 import type { Change } from '../../protocol/entries.ts';
+import { isSame } from '../folder/absorb.ts';
 import type { Folder } from '../folder/folder.ts';
 import type { Ignores } from '../folder/ignore.ts';
 import { foldersHolding, isAtOrUnder } from '../folder/paths.ts';
@@ -57,6 +58,7 @@ export async function surveyFolder(
     await breathe();
     const { synced, incoming } = folder.state.at(item.path);
     if (incoming?.kind === 'deleted' && synced?.kind !== item.kind) folder.state.agree(incoming);
+    else if (incoming && synced && isSame(synced, incoming)) folder.state.agree(incoming, synced.stamp);
     if (item.kind === 'folder') {
       noteFolder(folder, item.path, heldAtHub, survey);
       continue;

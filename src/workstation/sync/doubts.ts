@@ -1,16 +1,23 @@
-import { lstatSync } from 'node:fs';
 import { join } from 'node:path';
 import { z } from 'zod';
 import { Refusal } from '../../protocol/refusal.ts';
 import type { Folder } from '../folder/folder.ts';
-import { isAtOrUnder } from '../folder/paths.ts';
+import type { Ignores } from '../folder/ignore.ts';
+import { isAtOrUnder, parentOf } from '../folder/paths.ts';
+import { stampOf } from '../folder/stamp.ts';
+import { lstatIfAllowed } from '../folder/tree.ts';
 import { readStored, store } from '../stored.ts';
 import type { Backlog } from './backlog.ts';
 
 /** Fewer files than this are deleted without a question, unless a volume took them. */
 const manyFiles = 10;
 
-const savedSchema = z.object({ mounts: z.array(z.string()) });
+/** What `rm -r *`, or selecting all in a file manager, leaves behind. */
+const hiddenAtTop = /^(\.|(desktop\.ini|thumbs\.db)$)/i;
+
+/** `lock` is the stamp of the folder's lock file, which no copy of the folder shares. */
+const savedSchema = z.object({ mounts: z.array(z.string()), lock: z.string().optional() });
+type Saved = z.infer<typeof savedSchema>;
 
 export const doubtfulDeletions = new Refusal(
   'confirmation_required',
@@ -24,43 +31,64 @@ export class Doubts {
   readonly #backlog: Backlog;
   /** Subfolders that were seen to be volumes of their own. */
   readonly #mounts: Set<string>;
-  /** The folder has just come back, and may be a copy that is not yet whole. */
+  readonly #lock: string | undefined;
+  #savedLock: string | undefined;
+  /** The folder has just come back or is new in this place, and may be a copy that is not yet whole. */
   justReturned: boolean;
 
-  private constructor(folder: Folder, backlog: Backlog, mounts: string[], justReturned: boolean) {
+  private constructor(folder: Folder, backlog: Backlog, saved: Saved | undefined, justReturned: boolean) {
     this.#folder = folder;
     this.#backlog = backlog;
-    this.#mounts = new Set(mounts);
-    this.justReturned = justReturned;
+    this.#mounts = new Set(saved?.mounts);
+    const lock = lstatIfAllowed(join(folder.stateFolder, 'lock'));
+    this.#lock = lock && stampOf(lock);
+    this.#savedLock = saved?.lock;
+    this.justReturned = justReturned || (saved?.lock ?? this.#lock) !== this.#lock;
   }
 
   static async load(folder: Folder, backlog: Backlog, justReturned: boolean): Promise<Doubts> {
     const saved = await readStored(mountsFile(folder), savedSchema);
-    return new Doubts(folder, backlog, saved?.mounts ?? [], justReturned);
+    return new Doubts(folder, backlog, saved, justReturned);
+  }
+
+  get isUnsaved(): boolean {
+    return !this.justReturned && this.#savedLock !== this.#lock;
+  }
+
+  /** From now on this counts as the folder itself. Save the backlog first, for the doubts that it holds. */
+  save(): Promise<void> {
+    this.#savedLock = this.#lock;
+    return this.#store();
+  }
+
+  #store(): Promise<void> {
+    return store(mountsFile(this.#folder), { mounts: Array.from(this.#mounts), lock: this.#savedLock });
   }
 
   async noteMounts(folders: Iterable<string>): Promise<void> {
     const device = this.#deviceOf('');
     const before = this.#mounts.size;
-    for (const path of folders) if ((this.#deviceOf(path) ?? device) !== device) this.#mounts.add(path);
-    if (this.#mounts.size > before)
-      await store(mountsFile(this.#folder), { mounts: Array.from(this.#mounts) });
+    for (const path of folders)
+      if ((this.#deviceOf(path) ?? device) !== device && this.#isMounted(path)) this.#mounts.add(path);
+    if (this.#mounts.size > before) await this.#store();
   }
 
   /** Which of these deletions need the user's word. They are in the backlog, and none is half of a move. */
-  among(paths: readonly string[], { anyMoved }: { anyMoved: boolean }): string[] {
+  among(paths: readonly string[], { anyMoved, ignores }: { anyMoved: boolean; ignores: Ignores }): string[] {
     const unconfirmed = paths.filter((path) => !this.#backlog.at(path)?.confirmed);
     const { state } = this.#folder;
     const isMany = unconfirmed.filter((path) => state.at(path).synced?.kind === 'file').length >= manyFiles;
     const isGone = (path: string): boolean => this.#backlog.at(path)?.kind === 'deleted';
-    const isEmptied = (): boolean =>
-      !anyMoved && state.synced().every(({ kind, path }) => kind !== 'file' || isGone(path));
+    const isEmptied = (): boolean => {
+      const files = Array.from(state.synced()).filter(
+        ({ kind, path }) => kind === 'file' && !ignores(path, false),
+      );
+      const shown = files.filter(({ path }) => !hiddenAtTop.test(path));
+      return !anyMoved && (shown.length > 0 ? shown : files).every(({ path }) => isGone(path));
+    };
     if (isMany && (this.justReturned || isEmptied())) return unconfirmed;
 
-    const device = this.#deviceOf('');
-    const unmounted = new Set(
-      this.#mounts.values().filter((path) => (this.#deviceOf(path) ?? device) === device),
-    );
+    const unmounted = new Set(this.#mounts.values().filter((path) => !this.#isMounted(path)));
     return unconfirmed.filter(
       (path) =>
         this.#backlog.at(path)?.hold?.refusal.code === doubtfulDeletions.code || isAtOrUnder(path, unmounted),
@@ -71,15 +99,16 @@ export class Doubts {
   async forgetMounts(): Promise<void> {
     if (this.#mounts.size === 0) return;
     this.#mounts.clear();
-    await store(mountsFile(this.#folder), { mounts: [] });
+    await this.#store();
+  }
+
+  #isMounted(path: string): boolean {
+    const device = this.#deviceOf(path);
+    return device !== undefined && device !== this.#deviceOf(parentOf(path));
   }
 
   #deviceOf(path: string): number | undefined {
-    try {
-      return lstatSync(join(this.#folder.root, path), { throwIfNoEntry: false })?.dev;
-    } catch {
-      return undefined;
-    }
+    return lstatIfAllowed(join(this.#folder.root, path))?.dev;
   }
 }
 

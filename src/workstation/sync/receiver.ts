@@ -17,6 +17,8 @@ const pollMs = 50 * secondMs;
 const heldPollMs = 10 * secondMs;
 /** A pull also renews the grant that lets the folder read through an outage. */
 const pullAtLeastEveryMs = hourMs;
+/** After this many pulls in a row that left something undone, a path that is in the way again waits its turn. */
+const mostPullsInARow = 3;
 
 export interface ReceiverHooks {
   /** Ends the shift if the hub has ordered the folder purged. */
@@ -104,20 +106,20 @@ export class Receiver {
 
   #note(result: PullResult): void {
     const { folder, contact, bandwidth, faults, log } = this.#shift;
-    const { files, removed, sequence, bytesFromCache, bytesFromHub, kept, failed, conflicts, offline } =
-      result;
+    const { files, removed, sequence, bytesFromCache, bytesFromHub, kept, conflicts, offline } = result;
     bandwidth.bytesIn += bytesFromCache + bytesFromHub;
     if (files + removed > 0) log.info({ files, removed, sequence, bytesFromCache, bytesFromHub }, 'Pulled.');
     for (const conflict of kept) log.warn(conflict, 'Kept both sides of a conflict.');
 
-    this.failed = failed;
-    this.#incompletePulls = failed.length > 0 ? this.#incompletePulls + 1 : 0;
+    this.#incompletePulls = result.failed.length + conflicts.length > 0 ? this.#incompletePulls + 1 : 0;
+    const pullsAgain = conflicts.length > 0 && this.#incompletePulls < mostPullsInARow;
+    const failed = (this.failed = pullsAgain ? result.failed : [...result.failed, ...conflicts]);
     if (failed.length > 0) {
       const sentence = `${formatCount(failed.length, 'path')} could not be pulled:`;
       faults.report('pull', new Refusal('pull_incomplete', withProblems(sentence, failed)));
     } else if (!offline) faults.recovered('pull', 'In step with the hub again.');
     // These were saved while their new versions were on the way. The next pull keeps both.
-    if (conflicts.length > 0) this.wake();
+    if (pullsAgain) this.wake();
 
     const before = this.#epoch;
     this.#epoch = folder.state.head?.epoch;

@@ -111,7 +111,7 @@ export class Sender {
 
   async #round(): Promise<void> {
     const { clock, signal, inTurn } = this.#shift;
-    const { backlog } = this.#parts;
+    const { backlog, doubts } = this.#parts;
     this.#roundsOpen += 1;
     try {
       await this.#rounds.take(async () => {
@@ -125,6 +125,7 @@ export class Sender {
           throw error;
         }
         if (backlog.isUnsaved) await inTurn(() => backlog.save());
+        if (doubts.isUnsaved) await inTurn(() => doubts.save());
       });
     } finally {
       this.#roundsOpen -= 1;
@@ -161,6 +162,8 @@ export class Sender {
         this.skipped = survey.skipped;
         this.#touches.add(found.keys().filter((path) => backlog.at(path)?.kind !== found.get(path)?.kind));
         this.#touches.add(backlog.paths().filter((path) => !found.has(path)));
+        // A file that never settles is unsent all the same.
+        for (const work of found.values()) if (!backlog.at(work.path)) backlog.note(work);
         doubts.justReturned &&= survey.changes.some(({ kind }) => kind === 'deleted');
         await folder.state.save();
       } finally {
@@ -243,7 +246,9 @@ export class Sender {
       leaving.values().flatMap((entries) => entries),
       ({ path }) => path,
     );
-    const inDoubt = new Set(doubts.among(plain, { anyMoved: moved.length > 0 }));
+    // Any two empty files look like a move.
+    const anyMoved = moved.some(({ content }) => content.size > 0);
+    const inDoubt = new Set(doubts.among(plain, { anyMoved, ignores: await folder.readIgnores() }));
     doubts.justReturned = false;
     backlog.hold(inDoubt, doubtfulDeletions);
     if (inDoubt.size > 0) faults.report('push', doubtfulDeletions);

@@ -1,10 +1,10 @@
-import { lstatSync, watch, type FSWatcher } from 'node:fs';
+import { watch, type FSWatcher } from 'node:fs';
 import { join, sep } from 'node:path';
 import { systemCode } from '../../base/errors.ts';
 import { stateFolderName } from '../../protocol/entries.ts';
 import type { Ignores } from '../folder/ignore.ts';
 import { childOf } from '../folder/paths.ts';
-import { listFolder } from '../folder/tree.ts';
+import { listFolder, lstatIfAllowed } from '../folder/tree.ts';
 import { pacer } from '../pace.ts';
 
 export interface WatcherOptions {
@@ -101,7 +101,7 @@ export class Watcher {
     for (const [location, { parent, name, moved }] of heard) {
       await breathe();
       if (this.#closed.signal.aborted) return;
-      const isFolder = isFolderAt(location);
+      const isFolder = lstatIfAllowed(location)?.isDirectory() ?? false;
       const path = pathOf(parent, name);
       // Windows reports a write to a file as a change of its folder too.
       if ((isFolder && !moved) || this.#leavesOut(path, isFolder)) continue;
@@ -130,12 +130,4 @@ function uncover(branch: Branch | undefined): void {
   branch.watcher?.close();
   branch.watcher = undefined;
   for (const child of branch.children.values()) uncover(child);
-}
-
-function isFolderAt(location: string): boolean {
-  try {
-    return lstatSync(location, { throwIfNoEntry: false })?.isDirectory() ?? false;
-  } catch {
-    return false;
-  }
 }

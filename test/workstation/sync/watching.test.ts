@@ -1,11 +1,10 @@
-import { execFileSync } from 'node:child_process';
 import { cpSync, existsSync, mkdirSync, renameSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { minuteMs } from '../../../src/base/clock.ts';
 import { blockIdOf } from '../../../src/protocol/block.ts';
 import { listConflicts, resolveConflict } from '../../../src/workstation/index.ts';
-import { twoDesks } from '../../support/desk.ts';
+import { mountVolume, twoDesks } from '../../support/desk.ts';
 import { listEntries } from '../../support/files.ts';
 import { scratchFolder, seededBytes } from '../../support/scratch.ts';
 import { expectSoon, numbered, sync, syncedDesk } from './rig.ts';
@@ -163,17 +162,10 @@ test('emptying the folder waits for the user’s word, across a restart too', as
   expect(await atHub()).toEqual({ new: '1' });
 });
 
-test('a volume inside the folder that is unmounted deletes nothing', async ({ skip, onTestFinished }) => {
+test('a volume inside the folder that is unmounted deletes nothing', async ({ skip }) => {
   const { desk, engine, atHub } = await syncedDesk({ a: '1' });
   desk.write({ 'disk/': '' });
-  try {
-    execFileSync('mount', ['-t', 'tmpfs', 'tmpfs', desk.at('disk')], { stdio: 'ignore' });
-  } catch {
-    skip('it needs the right to mount');
-  }
-  let mounted = true;
-  const unmount = () => mounted && (execFileSync('umount', ['--lazy', desk.at('disk')]), (mounted = false));
-  onTestFinished(() => void unmount());
+  const unmount = mountVolume(desk.at('disk')) ?? skip('it needs the right to mount');
   desk.write({ 'disk/b': '2' });
   await expect.poll(atHub).toEqual({ a: '1', 'disk/b': '2' });
   unmount();

@@ -1,0 +1,87 @@
+import { cpSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { mountVolume, type Desk } from '../../support/desk.ts';
+import type { Files } from '../../support/files.ts';
+import { scratchFolder } from '../../support/scratch.ts';
+import { expectSoon, numbered, sync, syncedDesk, untilHeld } from './rig.ts';
+
+function keepWriting(desk: Desk, ...steps: Files[]) {
+  const timer = setInterval(() => steps.forEach(desk.write), 5);
+  onTestFinished(() => clearInterval(timer));
+}
+
+test('a synced file that keeps coming and going, as a journal does, holds up no other save', async () => {
+  const { desk, atHub } = await syncedDesk({ 'db-journal': '1' }, { settleMs: 150 });
+  keepWriting(desk, { 'db-journal': '2' }, { 'db-journal': null });
+  desk.write({ 'db-journal': null, plan: 'saved' });
+  await expect.poll(atHub).toMatchObject({ plan: 'saved' });
+});
+
+test('a file that is still being written counts as unsent', async () => {
+  const { desk, engine } = await syncedDesk({}, { settleMs: 300 });
+  desk.write({ render: 'begun' });
+  keepWriting(desk, { render: 'going on' });
+  expect(await engine.syncNow()).toMatchObject({ unsent: 1 });
+});
+
+test.each<[string, Files, Files]>([
+  ['hidden files stay', { '.office-cacheignore': '', '.git/HEAD': '1', 'desktop.ini': '2' }, {}],
+  [
+    'an ignored file was once synced',
+    { '.office-cacheignore': '', old: '1' },
+    { '.office-cacheignore': 'old' },
+  ],
+  ['an empty file has gone and another has come', { 'many/empty': '' }, { untitled: '' }],
+])('an emptied folder is in doubt though %s', async (_, others, changes) => {
+  const { desk, engine: first, atHub } = await syncedDesk({ ...numbered(12), ...others });
+  await first.stop();
+  desk.write({ many: null, ...changes });
+  await expectSoon(await sync(desk)).toMatchObject({ held: [{ code: 'confirmation_required' }] });
+  expect(await atHub()).toMatchObject(numbered(12));
+});
+
+test('half a copy of the folder deletes nothing when an engine starts in it, unlike the folder itself', async () => {
+  const files = { ...numbered(12), kept: '1' };
+  const { desk, engine: first, atHub } = await syncedDesk(files);
+  await first.stop();
+  const folder = scratchFolder();
+  for (const path of ['.office-cache', 'kept'])
+    cpSync(desk.at(path), join(folder, path), { recursive: true });
+  const inCopy = await sync(desk, { folder });
+  await untilHeld(inCopy, 'confirmation_required', 13);
+  await inCopy.stop();
+  expect(await atHub()).toEqual(files);
+
+  desk.write({ many: null });
+  await sync(desk);
+  await expect.poll(atHub).toEqual({ kept: '1' });
+});
+
+test('a subfolder of a volume that is still mounted is deleted without a question', async ({ skip }) => {
+  const { desk, engine, atHub } = await syncedDesk({ 'disk/': '' });
+  if (!mountVolume(desk.at('disk'))) skip('it needs the right to mount');
+  desk.write({ 'disk/sub/a': '1', 'disk/b': '2' });
+  await engine.syncNow();
+  await expect.poll(atHub).toEqual({ 'disk/sub/a': '1', 'disk/b': '2' });
+  desk.write({ 'disk/sub': null });
+  expect(await engine.syncNow()).toMatchObject({ held: [] });
+  await expect.poll(atHub).toEqual({ 'disk/b': '2' });
+});
+
+test('a path that is in the way of every pull is not pulled without pause', async () => {
+  const { desk, gate, engine, colleague } = await syncedDesk({}, { settleMs: 600_000 });
+  let saves = 0;
+  gate.on(/blocks/, async (reply, forward) => {
+    desk.write({ plan: `save ${(saves += 1)}` });
+    const answer = await forward();
+    answer.pipe(reply.writeHead(answer.statusCode!, answer.headers));
+  });
+  colleague.write({ plan: 'theirs' });
+  await colleague.push();
+  await expectSoon(engine).toMatchObject({ notPulled: [{ path: 'plan' }] });
+  expect(saves).toBeLessThan(10);
+  gate.open();
+  await engine.clock.advance(600_000);
+  await expect.poll(() => desk.tree().plan).toBe('theirs');
+});
