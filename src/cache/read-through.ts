@@ -26,7 +26,7 @@ const maxIdsPerRequest = 1024;
 
 const maxAttempts = 3;
 /** Past this, downloads wait for the disk. */
-const maxUnstoredBytes = 32 * 1024 * 1024;
+const maxUnstoredBytes = 16 * 1024 * 1024;
 
 const inTheAir = (flight: Flight): boolean => !flight.bytes && !flight.ended;
 

@@ -1,17 +1,16 @@
-import { existsSync, fstatSync, mkdtempSync, rmSync, symlinkSync, type Stats } from 'node:fs';
-import { open as openFile, rm, writeFile, type FileHandle } from 'node:fs/promises';
-import { join } from 'node:path';
-import { open as openLmdb, type RootDatabase } from 'lmdb';
+import { fstatSync, type Stats } from 'node:fs';
+import { open as openFile, rm, type FileHandle } from 'node:fs/promises';
+import { setImmediate } from 'node:timers/promises';
 import { messageOf } from '../base/errors.ts';
+import { Turns } from '../base/turns.ts';
 import { diskReads } from './disk-reads.ts';
+import { allocateLockFile, openDatabase, type Database } from './lmdb-open.ts';
 
 /** The file cannot be trusted, or was closed because it is being checked or removed. */
 export class FileUnusable extends Error {}
 
 /** A value to put, or none to remove the key. */
 export type Change = [key: Buffer, value?: Buffer];
-
-type Database = RootDatabase<Buffer, Buffer>;
 
 /** After each commit the file's time is set back to an even second, which no other writer will leave on it. */
 const stampMs = 2000;
@@ -22,22 +21,42 @@ export function isStamped({ mtimeMs, size }: Stats): boolean {
 }
 
 /**
+ * LMDB takes 3.5 MB for each file that is open for writing. So only the files last written are, in that order:
+ * the newest of each tier, and one that is being pruned.
+ */
+const writableFiles = new Set<LmdbFile>();
+const mostWritableFiles = 4;
+
+/** LMDB opens on the event loop, so the disk is woken and the first pages are read beforehand. */
+const readFirstPages = (handle: FileHandle): Promise<unknown> =>
+  handle.read(Buffer.allocUnsafe(32 * 1024), { position: 0 });
+
+/**
  * One LMDB file, with the care that a memory map needs: pages are read in on another thread before the event
  * loop touches them, and the map is not touched at all once something else has changed the file.
  */
 export class LmdbFile {
+  readonly #path: string;
   readonly #handle: FileHandle;
-  readonly #database: Database;
+  /** Commits, reopening and closing. */
+  readonly #turns = new Turns();
+  readonly #prefetches = new Set<Promise<unknown>>();
+  #database: Database;
+  #readOnly: boolean;
+  #reopening: Promise<void> | undefined;
   #known: Stats;
-  #commit: Promise<unknown> | undefined;
+  #committing = false;
+  #reopenFailure: FileUnusable | undefined;
   #closed: Promise<void> | undefined;
   /** How far the file can grow with no new map. */
   readonly roomBytes: number;
 
-  private constructor(path: string, handle: FileHandle, roomBytes: number) {
+  private constructor(path: string, handle: FileHandle, roomBytes: number, readOnly: boolean) {
+    this.#path = path;
     this.#handle = handle;
     this.roomBytes = roomBytes;
-    this.#database = openDatabase(path, Math.ceil((roomBytes * 1.25) / 2 ** 26 + 1) * 2 ** 26);
+    this.#readOnly = readOnly;
+    this.#database = this.#openDatabase(readOnly);
     this.#known = fstatSync(handle.fd);
   }
 
@@ -45,11 +64,10 @@ export class LmdbFile {
   static async open(path: string, roomBytes: number): Promise<LmdbFile> {
     const handle = await openFile(path, 'a+', 0o600);
     try {
-      // LMDB opens on the event loop, so wake the disk and read its first pages here.
       const { size } = await handle.stat();
-      await (size > 0 ? handle.read(Buffer.allocUnsafe(32 * 1024), { position: 0 }) : handle.sync());
-      if (!existsSync(memoryFolder)) await allocateLockFile(path);
-      return new LmdbFile(path, handle, Math.max(size, roomBytes));
+      await (size > 0 ? readFirstPages(handle) : handle.sync());
+      await allocateLockFile(path);
+      return new LmdbFile(path, handle, Math.max(size, roomBytes), size > 0);
     } catch (error) {
       await handle.close();
       throw error;
@@ -67,18 +85,22 @@ export class LmdbFile {
   /** Throws if the file is not as we left it. This asks the kernel, not the disk. */
   guard(): void {
     if (this.#closed) throw new FileUnusable('it is closed');
+    if (this.#reopenFailure) throw this.#reopenFailure;
     const { nlink, size, mtimeMs } = fstatSync(this.#handle.fd);
     if (nlink === 0) throw new FileUnusable('it was deleted');
     if (size < this.#known.size) throw new FileUnusable('it was truncated');
-    if (!this.#commit && mtimeMs !== this.#known.mtimeMs)
+    if (!this.#committing && mtimeMs !== this.#known.mtimeMs)
       throw new FileUnusable('another program wrote to it');
   }
 
   /** Brings keys and their values into memory. Call `peek` for them straight afterwards. */
   async prefetch(keys: Buffer[]): Promise<void> {
-    await diskReads.take(() => {
+    await diskReads.take(async () => {
+      while (this.#reopening) await this.#reopening;
       this.guard();
-      return this.#database.prefetch(keys);
+      const prefetch = this.#database.prefetch(keys);
+      this.#prefetches.add(prefetch);
+      await prefetch.finally(() => this.#prefetches.delete(prefetch));
     });
     this.guard();
   }
@@ -92,15 +114,21 @@ export class LmdbFile {
     }
   }
 
-  /** Applies all of the changes or none, durably. One commit at a time. */
+  /** Applies all of the changes or none, durably. */
   async commit(changes: Change[]): Promise<void> {
-    this.guard();
-    this.#commit = this.#write(changes).finally(() => this.stamp());
-    try {
-      await this.#commit;
-    } finally {
-      this.#commit = undefined;
-    }
+    writableFiles.delete(this);
+    const [oldest] = writableFiles;
+    // If that fails, the next use of that file says so.
+    if (oldest && writableFiles.size >= mostWritableFiles) await oldest.#stopWriting().catch(() => {});
+    await this.#turns.take(async () => {
+      await this.#reopen(false);
+      this.guard();
+      writableFiles.add(this);
+      this.#committing = true;
+      await this.#write(changes)
+        .finally(() => this.stamp())
+        .finally(() => (this.#committing = false));
+    });
   }
 
   async stamp(): Promise<void> {
@@ -112,11 +140,42 @@ export class LmdbFile {
   }
 
   close(): Promise<void> {
-    return (this.#closed ??= (async () => {
-      await this.#commit?.catch(() => {});
-      await this.#database.close();
+    return (this.#closed ??= this.#turns.take(async () => {
+      writableFiles.delete(this);
+      if (!this.#reopenFailure) await this.#database.close();
       await this.#handle.close();
-    })());
+    }));
+  }
+
+  #openDatabase(readOnly: boolean): Database {
+    const mapSize = Math.ceil((this.roomBytes * 1.25) / 2 ** 26 + 1) * 2 ** 26;
+    return openDatabase(this.#path, { mapSize, readOnly });
+  }
+
+  #stopWriting(): Promise<void> {
+    writableFiles.delete(this);
+    return this.#turns.take(() => this.#reopen(true));
+  }
+
+  /** Call it in a turn. Prefetches that begin meanwhile wait. */
+  async #reopen(readOnly: boolean): Promise<void> {
+    if (readOnly === this.#readOnly) return;
+    this.guard();
+    await readFirstPages(this.#handle);
+    this.#reopening = this.#swapDatabase(readOnly).catch((error: unknown) => {
+      this.#reopenFailure = error instanceof FileUnusable ? error : new FileUnusable(messageOf(error));
+    });
+    await this.#reopening;
+    this.#reopening = undefined;
+  }
+
+  async #swapDatabase(readOnly: boolean): Promise<void> {
+    await Promise.allSettled(this.#prefetches);
+    await setImmediate(); // For the peeks that follow them.
+    await this.#database.close();
+    this.guard();
+    this.#database = this.#openDatabase(readOnly);
+    this.#readOnly = readOnly;
   }
 
   async #write(changes: Change[]): Promise<void> {
@@ -134,48 +193,4 @@ export class LmdbFile {
       throw code < 0 ? new FileUnusable(messageOf(cause)) : (cause ?? error);
     }
   }
-}
-
-const memoryFolder = '/dev/shm';
-
-/**
- * LMDB notes every reader in a mapped lock file beside the data. Opening through a link puts that file in
- * memory, where a hit dirties no page of the disk, a full disk cannot refuse it, and nothing can truncate it.
- */
-function openDatabase(path: string, mapSize: number): Database {
-  let linkFolder: string;
-  try {
-    linkFolder = mkdtempSync(join(memoryFolder, 'office-cache-'));
-  } catch {
-    return openAt(path, mapSize);
-  }
-  try {
-    symlinkSync(path, join(linkFolder, 'blocks.mdb'));
-    return openAt(join(linkFolder, 'blocks.mdb'), mapSize);
-  } finally {
-    rmSync(linkFolder, { recursive: true });
-  }
-}
-
-/** LMDB would make it sparse, and die of SIGBUS at its first write if the disk were full. */
-async function allocateLockFile(path: string): Promise<void> {
-  await writeFile(`${path}-lock`, Buffer.alloc(16 * 1024), {
-    flag: existsSync(`${path}-lock`) ? 'r+' : 'w',
-    mode: 0o600,
-  });
-}
-
-function openAt(path: string, mapSize: number): Database {
-  const untyped = { permissionsMode: 0o600 };
-  return openLmdb<Buffer, Buffer>({
-    ...untyped,
-    path,
-    mapSize,
-    noSubdir: true,
-    encoding: 'binary',
-    keyEncoding: 'binary',
-    // With either of these on, a failed commit kills the process or hangs `close`.
-    eventTurnBatching: false,
-    overlappingSync: false,
-  });
 }

@@ -1,3 +1,4 @@
+import { freeNow } from '../base/spent-buffers.ts';
 import type { Appender, Arrival } from './appender.ts';
 import type { Retirement } from './eviction.ts';
 import type { Ghosts } from './ghosts.ts';
@@ -64,6 +65,7 @@ export class Mover {
       arrivals.push(this.#arrival(segment, block, kept.get(block)!, Buffer.from(sealed)));
     });
     await appender.add(arrivals, segment);
+    for (const { sealed } of arrivals) freeNow(sealed);
     segments.moves += 1;
     const pinsLost = evicted.some((block) => pins.holds(segment, block));
     const passed = [...kept.keys(), ...evicted];

@@ -1,5 +1,5 @@
 import { createSecretKey, randomBytes } from 'node:crypto';
-import { globSync, readFileSync, statSync } from 'node:fs';
+import { constants, existsSync, globSync, readdirSync, readFileSync, readlinkSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { blockIdOf } from '../../src/protocol/block.ts';
@@ -146,4 +146,36 @@ test('documents outlast eviction and a restart, count against the cap, and keep 
   expect((await again.store.documents.read('p', '../ü/1'))?.equals(listing)).toBe(true);
   await again.store.documents.remove('p', '../ü/1');
   expect(await again.store.documents.read('p', '../ü/1')).toBeUndefined();
+});
+
+test('only four block files stay open for writing, and the others are read and pruned all the same', async () => {
+  const { store, path } = await startStore(64 * MiB);
+  const blocks = makeBlocks('a', 80, 256 * KiB);
+  const reads: Promise<number>[] = [];
+  for (const [index, block] of blocks.entries()) {
+    await store.put('p', [block]);
+    reads.push(hitShare(store, blocks.slice(0, index + 1).slice(-40)));
+  }
+  const dropped = blocks.filter((_block, index) => index % 8 === 0);
+  const kept = blocks.filter((block) => !dropped.includes(block));
+  for (const { id } of dropped) {
+    reads.push(hitShare(store, kept));
+    await store.drop('p', [id]);
+  }
+  expect(new Set(await Promise.all(reads))).toEqual(new Set([1]));
+  expect(await hitShare(store, dropped)).toBe(0);
+  expect(store.stats()).toMatchObject({ blocks: kept.length, filesRepaired: 0 });
+
+  if (process.platform !== 'linux') return;
+  // LMDB holds a second descriptor, with O_DSYNC, only for a file that it may write.
+  const writable = readdirSync('/proc/self/fd').filter((fd) => {
+    if (!existsSync(`/proc/self/fd/${fd}`) || !readlinkSync(`/proc/self/fd/${fd}`).startsWith(path))
+      return false;
+    return (
+      parseInt(/flags:\s+(\d+)/.exec(readFileSync(`/proc/self/fdinfo/${fd}`, 'utf8'))![1]!, 8) &
+      constants.O_DSYNC
+    );
+  });
+  expect(blockFiles(path).length).toBeGreaterThan(8);
+  expect(writable).toHaveLength(4);
 });
