@@ -46,7 +46,7 @@ export async function inFolder<T>(
   await purged;
   const { hubKey, org } = line.account;
   const binding = { hubKey, orgId: org.id, projectId: line.project.id, projectName: line.project.name };
-  using folder = await openFolder(root, binding, settings.home);
+  using folder = await openFolder(root, binding, settings.home, settings.cacheFolder);
   await registerFolder(settings.home, folder.root, binding);
   return await work(folder, line);
 }

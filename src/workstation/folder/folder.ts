@@ -51,8 +51,8 @@ function unusable(root: string, error: unknown): Refusal {
   );
 }
 
-/** Locks a folder and loads its state. A folder that is missing is made, and one that is new is bound. */
-export async function openFolder(path: string, binding: Binding, home: string): Promise<Folder> {
+/** Locks a folder and loads its state. A folder that is missing is made, and one that is new is bound. It ignores `own`. */
+export async function openFolder(path: string, binding: Binding, ...own: string[]): Promise<Folder> {
   try {
     mkdirSync(join(path, stateFolderName), { recursive: true });
     const root = realpathSync(path);
@@ -70,7 +70,12 @@ export async function openFolder(path: string, binding: Binding, home: string): 
       state,
       layouts,
       rules,
-      readIgnores: () => readIgnores(root, realpathSync(home), rules.ignoresCase),
+      readIgnores: () =>
+        readIgnores(
+          root,
+          own.filter(existsSync).map((each) => realpathSync(each)),
+          rules.ignoresCase,
+        ),
       [Symbol.dispose]: () => lock.dispose(),
     };
   } catch (error) {

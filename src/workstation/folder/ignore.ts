@@ -8,13 +8,14 @@ export const ignoreFileName = '.office-cacheignore';
 /** Whether a path is left out of pushes and pulls. */
 export type Ignores = (path: string, isFolder: boolean) => boolean;
 
-/** The folder's ignore file, with git's syntax. The user's own `home` is left out too, since it holds secrets. */
-export async function readIgnores(root: string, home: string, ignoreCase: boolean): Promise<Ignores> {
-  const homePath = relative(root, home).replaceAll(sep, '/').normalize('NFC');
+/** The folder's ignore file, with git's syntax. The client's `own` folders, of secrets and logs, are left out too. */
+export async function readIgnores(root: string, own: string[], ignoreCase: boolean): Promise<Ignores> {
+  const ownPaths = own.map((location) => relative(root, location).replaceAll(sep, '/').normalize('NFC'));
+  const isOwn = (path: string): boolean => ownPaths.some((top) => isWithin(path, top));
   const bytes = await readIfPresent(join(root, ignoreFileName));
-  if (!bytes) return (path) => isWithin(path, homePath);
+  if (!bytes) return isOwn;
   const { default: ignore } = await import('ignore');
   const lines = decodeLines(bytes).map((line) => line.normalize('NFC'));
   const rules = ignore({ ignoreCase, allowRelativePaths: true }).add(lines);
-  return (path, isFolder) => isWithin(path, homePath) || rules.ignores(isFolder ? `${path}/` : path);
+  return (path, isFolder) => isOwn(path) || rules.ignores(isFolder ? `${path}/` : path);
 }

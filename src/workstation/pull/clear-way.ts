@@ -147,8 +147,10 @@ class Clearing {
     if (stampOf(lstatSync(local.location)) !== stampOf(stats)) throw new Error('changed during the pull');
     if (this.#wantedRoots.has(root) || (synced?.kind === 'file' && synced.content.depth > 0)) {
       mkdirSync(partialFolder(folder), { recursive: true });
+      const aside = join(partialFolder(folder), root);
       try {
-        renameSync(local.location, join(partialFolder(folder), root));
+        renameSync(local.location, aside);
+        if (process.platform === 'win32') chmodSync(aside, 0o666); // It cannot sync a read-only file.
       } catch (error) {
         if (systemCode(error) !== 'EXDEV') throw error; // It lies in a volume of its own.
       }

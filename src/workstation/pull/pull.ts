@@ -5,6 +5,7 @@ import { Refusal } from '../../protocol/refusal.ts';
 import { pruneLayouts, type Folder } from '../folder/folder.ts';
 import type { Ignores } from '../folder/ignore.ts';
 import { localPathFault } from '../folder/name-rules.ts';
+import { isAtOrUnder } from '../folder/paths.ts';
 import { LocalTree } from '../folder/tree.ts';
 import { Downloader, type Sources } from '../line/download.ts';
 import type { Line } from '../line/line.ts';
@@ -64,7 +65,7 @@ export async function pullFolder(
   folder: Folder,
   line: Line,
   choices: PullChoices,
-  { countDeletedHere = true } = {},
+  { countDeletedHere = true, unmounted = new Set<string>() } = {},
 ): Promise<PullResult> {
   const { sequence, asOf, offline } = await refresh(folder.state, line, choices.at?.toString());
   const outcome: Outcome = { files: 0, removed: 0, bytesReused: 0, conflicts: [], kept: [], failed: [] };
@@ -76,7 +77,7 @@ export async function pullFolder(
     for (const entry of deletedHere) folder.state.update(entry.path, { synced: undefined, incoming: entry });
   }
 
-  const entries = writableEntries(site, ignores);
+  const entries = writableEntries(site, ignores, unmounted);
   const downloader = new Downloader(line);
   if (entries.some(({ kind }) => kind === 'file')) line.office().catch(() => {}); // The search runs beside the planning.
   await assemble(site, await clearWay(site, entries, choices.keepBoth ?? false), downloader, choices);
@@ -106,12 +107,16 @@ function findDeletedHere({ folder, tree }: Site, ignores: Ignores): Entry[] {
   );
 }
 
-/** The hub's newer entries, less those that are ignored here or cannot exist on this file system. */
-function writableEntries({ folder, outcome }: Site, ignores: Ignores): Entry[] {
+/** What is written under a bare mount point would seem deleted once the volume is back. */
+const volumeAway = 'lies in a volume that is not mounted. Mount it, or run office-cache sync restore';
+
+/** The hub's newer entries, less those that are ignored here or cannot be written to this file system. */
+function writableEntries({ folder, outcome }: Site, ignores: Ignores, unmounted: Set<string>): Entry[] {
   return Array.from(folder.state.incoming()).filter(({ path, kind }) => {
     const isFolder = (kind === 'deleted' ? folder.state.at(path).synced?.kind : kind) === 'folder';
     if (!pathFault(path) && ignores(path, isFolder)) return false;
-    const reason = kind === 'deleted' ? undefined : localPathFault(path, folder.rules);
+    const fault = kind === 'deleted' ? undefined : localPathFault(path, folder.rules);
+    const reason = unmounted.size > 0 && isAtOrUnder(path, unmounted) ? volumeAway : fault;
     if (reason) outcome.failed.push({ path, reason });
     return !reason;
   });

@@ -204,9 +204,8 @@ export class Delivery {
     const tree = new LocalTree(root, rules);
     const { sound = [], stale = [] } = Object.groupBy(changes, ({ path, base, kind }) => {
       const { synced, incoming } = state.at(path);
-      return incoming || (synced?.version ?? null) !== base || (kind === 'deleted' && tree.find(path))
-        ? 'stale'
-        : 'sound';
+      const isBack = kind === 'deleted' && tree.find(path)?.kind === synced?.kind;
+      return incoming || (synced?.version ?? null) !== base || isBack ? 'stale' : 'sound';
     });
     for (const { path } of stale) left.delete(path);
     this.#hooks.lookAgain(stale.map(({ path }) => path));

@@ -88,11 +88,16 @@ export class Doubts {
     };
     if (isMany && (this.justReturned || isEmptied())) return unconfirmed;
 
-    const unmounted = new Set(this.#mounts.values().filter((path) => !this.#isMounted(path)));
+    const unmounted = this.unmounted();
     return unconfirmed.filter(
       (path) =>
         this.#backlog.at(path)?.hold?.refusal.code === doubtfulDeletions.code || isAtOrUnder(path, unmounted),
     );
+  }
+
+  /** Subfolders that were volumes of their own, and are not now. */
+  unmounted(): Set<string> {
+    return new Set(this.#mounts.values().filter((path) => !this.#isMounted(path)));
   }
 
   /** Once the user has said what is to become of an unmounted volume's files, its folder is like any other. */

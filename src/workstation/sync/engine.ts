@@ -216,7 +216,7 @@ export class SyncEngine {
     const { contact, faults } = this.#around;
     const { home } = contact.settings;
     if ((await readBinding(root))?.projectId !== binding.projectId) return 'missing';
-    using folder = await openFolder(root, binding, home);
+    using folder = await openFolder(root, binding, home, contact.settings.cacheFolder);
     await registerFolder(home, folder.root, binding);
     this.#shift = await OpenShift.open(this.#around, folder, {
       signal: this.#stopping.signal,

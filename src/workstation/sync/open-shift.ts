@@ -86,6 +86,7 @@ export class OpenShift {
     });
     this.#receiver = new Receiver(this.#shift, {
       heedOrders: () => this.#heedOrders(),
+      unmounted: () => doubts.unmounted(),
       onPulled: ({ kept, files, removed }, { wasRewound, wasAway }) => {
         if (wasRewound) this.#sender.rescan();
         this.#sender.touch(kept.flatMap(({ path, keptAs }) => [path, keptAs]));

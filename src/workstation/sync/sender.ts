@@ -196,7 +196,11 @@ export class Sender {
     const survey = await inTurn(async () => {
       const surveyed = await surveyFolder(folder, { paths, signal });
       await folder.state.save();
-      await doubts.noteMounts(pathsOf(surveyed.changes.filter(({ kind }) => kind === 'folder')));
+      const newFolders = pathsOf(surveyed.changes.filter(({ kind }) => kind === 'folder'));
+      await doubts.noteMounts([
+        ...newFolders,
+        ...foldersHolding([...newFolders, ...pathsOf(surveyed.files)]),
+      ]);
       return surveyed;
     });
     const found = this.#workIn(survey);

@@ -85,3 +85,36 @@ test('a path that is in the way of every pull is not pulled without pause', asyn
   await engine.clock.advance(600_000);
   await expect.poll(() => desk.tree().plan).toBe('theirs');
 });
+
+test('nothing is pulled to where an unmounted volume would hide it on its return', async ({ skip }) => {
+  const { desk, engine, colleague } = await syncedDesk({ 'disk/': '' });
+  const unmount = mountVolume(desk.at('disk')) ?? skip('it needs the right to mount');
+  desk.write({ 'disk/a': '1' });
+  await engine.syncNow();
+  unmount();
+  colleague.write({ 'disk/b': '2', c: '3' });
+  await colleague.push();
+  expect(await engine.syncNow()).toMatchObject({ notPulled: [{ path: 'disk/b' }] });
+  expect(desk.tree()).toEqual({ 'disk/': '', c: '3' });
+  await engine.syncNow({ deletions: 'restore' });
+  expect(desk.tree()).toMatchObject({ 'disk/b': '2' });
+});
+
+test('a file whose place an ignored folder takes is deleted, and the engine comes to rest', async () => {
+  const ignore = { '.office-cacheignore': 'build/' };
+  const { desk, engine, atHub } = await syncedDesk({ ...ignore, build: 'a script' });
+  desk.write({ build: null, 'build/out': '1' });
+  expect(await engine.syncNow()).toMatchObject({ unsent: 0 });
+  expect(await atHub()).toEqual(ignore);
+});
+
+test('the log is not sent from a folder that holds it, since each push would cause the next', async () => {
+  const { desk, engine: first, atHub } = await syncedDesk({ a: '1' });
+  await first.stop();
+  const { SERVICE_HOME, ...env } = desk.env;
+  const places = { XDG_CONFIG_HOME: SERVICE_HOME, XDG_CACHE_HOME: desk.at('.cache') };
+  const engine = await sync(desk, { env: { ...env, ...places } });
+  await engine.syncNow();
+  expect(desk.tree()).toHaveProperty(['.cache/office-cache/engine.log']);
+  expect(Object.keys(await atHub())).not.toContain('.cache/office-cache/engine.log');
+});
