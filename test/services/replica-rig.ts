@@ -11,7 +11,7 @@ import { freePorts } from '../support/free-ports.ts';
 import { scratchHubSettings } from '../support/hub.ts';
 import { scratchFolder } from '../support/scratch.ts';
 
-/** nginx taking turns over the ports, with the settings in docs/scaling.md. */
+/** nginx taking turns over the ports, set up as the manual says. */
 async function startBalancer(port: number, replicaPorts: number[]) {
   const home = scratchFolder();
   const temporary = ['client_body', 'proxy', 'fastcgi', 'uwsgi', 'scgi'].map((use) => `${use}_temp_path .;`);

@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { existsSync, readdirSync, renameSync, utimesSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
@@ -9,7 +10,7 @@ import { signedPurgeInquiry, signedPurgeOrder } from '../../src/protocol/purge.t
 import { sign, verifyAnySigner } from '../../src/protocol/signed.ts';
 import { deviceIdentity } from '../../src/workstation/account/device.ts';
 import { lockFolder } from '../../src/workstation/folder/lock.ts';
-import { deskAt, readTree, twoDesks } from '../support/desk.ts';
+import { deskAt, mountVolume, readTree, twoDesks } from '../support/desk.ts';
 import { addProject, putFiles } from '../support/files.ts';
 import { scratchFolder } from '../support/scratch.ts';
 import { startGate } from './gate.ts';
@@ -113,4 +114,28 @@ test('only an order that the hub signed, for this device, this inquiry and this 
     expect(await pullGiven(fields)).toMatchObject({ files: 0 });
   }
   expect(await pullGiven({})).toMatchObject({ files: 3 }); // Purged, and then pulled again.
+});
+
+test('no receipt goes out while a folder’s drive is unplugged, and it is purged when that is back', async ({
+  skip,
+}) => {
+  const { admin, desk, remove } = await memberWithFolder();
+  const [drive, elsewhere] = [scratchFolder(), scratchFolder()];
+  if (!mountVolume(drive)) skip('it needs the right to mount');
+  const folder = join(drive, 'film');
+  await desk.pull({ folder });
+  await remove();
+
+  execFileSync('mount', ['--bind', drive, elsewhere]);
+  try {
+    execFileSync('umount', [drive]);
+    await expect(desk.pull()).rejects.toMatchObject({ code: 'credential_invalid' });
+    expect((await admin.call(listReceipts)).receipts).toEqual([]);
+    execFileSync('mount', ['--bind', elsewhere, drive]);
+  } finally {
+    execFileSync('umount', [elsewhere]);
+  }
+  await expect(desk.pull()).rejects.toMatchObject({ code: 'credential_invalid' });
+  expect(readTree(folder)).toEqual({});
+  expect((await admin.call(listReceipts)).receipts).toMatchObject([{ filesRemoved: 6 }]);
 });

@@ -20,6 +20,7 @@ import { forgetPasses } from '../account/passes.ts';
 import { registeredFolders } from '../account/register.ts';
 import { readBinding, type Binding } from '../folder/folder.ts';
 import { lockFolder } from '../folder/lock.ts';
+import { isMounted } from '../folder/volume.ts';
 import { readStored, store } from '../stored.ts';
 import type { PurgeCounts } from './purge-folder.ts';
 
@@ -91,7 +92,7 @@ function covers(order: PurgeOrder, orgId: string, projectId: string): boolean {
   return order.orgId === orgId && (order.projectIds?.includes(projectId) ?? true);
 }
 
-/** The order's counts, earlier attempts included, or `undefined` while a folder is busy or unusable. */
+/** The order's counts, earlier attempts included, or `undefined` while a folder is busy, unusable or unplugged. */
 async function purgeFolders(
   { home, hubKey, order, tallyPath }: { home: string; hubKey: PeerId; order: PurgeOrder; tallyPath: string },
   { onPurge }: PurgeWatch,
@@ -103,7 +104,7 @@ async function purgeFolders(
     filesKept: 0,
   };
   let finished = true;
-  for (const { root, file, ...registered } of await registeredFolders(home)) {
+  for (const { root, volume, file, ...registered } of await registeredFolders(home)) {
     if (registered.hubKey !== hubKey || !covers(order, registered.orgId, registered.projectId)) continue;
     try {
       const binding = await readBinding(root);
@@ -112,6 +113,9 @@ async function purgeFolders(
         for (const field of countsSchema.keyof().options) tally[field] += counts[field];
         await store(tallyPath, tally);
         onPurge?.({ root, reason: order.reason, ...counts });
+      } else if (volume !== undefined && !isMounted(volume)) {
+        finished = false;
+        continue;
       }
       await rm(file, { force: true });
     } catch (error) {
