@@ -11,7 +11,7 @@ import type { CacheStatus, HubStatus, StoreStatus, WarmingStatus } from './reque
 const isoOrNull = (ms: number | null | undefined): string | null =>
   typeof ms === 'number' ? isoTime(ms) : null;
 
-export function hubStatus({ link, books, options }: CacheNode): HubStatus {
+function hubStatus({ link, books, options }: CacheNode): HubStatus {
   const url = new URL(options.settings.hubUrl);
   return {
     url: url.origin + url.pathname.replace(/\/$/, ''),
@@ -25,7 +25,7 @@ export function hubStatus({ link, books, options }: CacheNode): HubStatus {
   };
 }
 
-export function storeStatus({ store, books, warming }: CacheNode): StoreStatus {
+function storeStatus({ store, books, warming }: CacheNode): StoreStatus {
   const { scrub, ...stats } = store.stats();
   const { hits, misses } = books.usage.sinceStart();
   return {
@@ -38,7 +38,7 @@ export function storeStatus({ store, books, warming }: CacheNode): StoreStatus {
   };
 }
 
-export function warmingStatus({ warming, pacer, books }: CacheNode): WarmingStatus {
+function warmingStatus({ warming, pacer, books }: CacheNode): WarmingStatus {
   return {
     ...pacer.limits,
     bytesWarmed: books.usage.sinceStart().bytesWarmed,

@@ -21,7 +21,7 @@ export function blockIdOf(bytes: Uint8Array): BlockId {
   return idFromHex(hash('sha256', bytes, 'hex'));
 }
 
-export function idFromHex(digest: string): BlockId {
+function idFromHex(digest: string): BlockId {
   return idPrefix + digest;
 }
 

@@ -18,7 +18,7 @@ const headerBytes = 5;
 const sizeBytes = 6;
 const partBytes = digestBytes + sizeBytes;
 
-export const maxManifestParts = 4096;
+const maxManifestParts = 4096;
 export const maxContentDepth = 3;
 export const maxFileBytes = 2 ** (8 * sizeBytes) - 1;
 

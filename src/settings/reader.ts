@@ -80,7 +80,7 @@ export class SettingsReader {
   }
 }
 
-export function describePlace({ file, line }: Place): string {
+function describePlace({ file, line }: Place): string {
   if (file === undefined) return 'the environment';
   return line === undefined ? file : `${file} line ${line}`;
 }

@@ -7,13 +7,13 @@ import { Refusal } from '../protocol/refusal.ts';
 const formatVersion = 1;
 
 /** Refuses, untouched, whatever a newer release stored at `path`. */
-export function requireKnownFormat(format: unknown, path: string): void {
+function requireKnownFormat(format: unknown, path: string): void {
   if (typeof format === 'number' && format > formatVersion) {
     throw new Refusal('newer_format', `${path} was written by a newer office-cache. Upgrade to use it.`);
   }
 }
 
-export function parseJson(text: string): unknown {
+function parseJson(text: string): unknown {
   try {
     return JSON.parse(text);
   } catch {
@@ -28,7 +28,7 @@ export async function readStored<T>(path: string, schema: z.ZodType<T>): Promise
   return schema.safeParse(value).data;
 }
 
-export function storedText(value: object): string {
+function storedText(value: object): string {
   return `${JSON.stringify({ format: formatVersion, ...value })}\n`;
 }
 

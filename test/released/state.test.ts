@@ -1,6 +1,6 @@
 // What a release stored must open in every later one. Each archive in states/ was written by the release that it
 // names, and is never rewritten. To add one: KEEP_STATE=1.2.0 npm test -- test/released
-import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { createLog } from '../../src/base/log.ts';
@@ -136,11 +136,9 @@ test('the state that this version writes opens from an archive', async () => {
   const archive = pack(root);
   await expectToOpen(archive);
   if (!process.env.KEEP_STATE) return;
-  mkdirSync(states, { recursive: true });
   writeFileSync(join(states, `${process.env.KEEP_STATE}.json.zst`), archive, { flag: 'wx' });
 });
 
-test.each(existsSync(states) ? readdirSync(states) : [])(
-  'the hub, cache, workstation and backup in %s open whole',
-  (name) => expectToOpen(readFileSync(join(states, name))),
+test.each(readdirSync(states))('the hub, cache, workstation and backup in %s open whole', (name) =>
+  expectToOpen(readFileSync(join(states, name))),
 );

@@ -15,7 +15,7 @@ export interface ReceivedMail {
 }
 
 /** A real SMTP server on loopback. While `refuse` is set, it answers each recipient with that code. */
-export async function startMailServer(options: object = { disabledCommands: ['STARTTLS'] }) {
+async function startMailServer(options: object = { disabledCommands: ['STARTTLS'] }) {
   const state = {
     received: [] as ReceivedMail[],
     refuse: undefined as number | undefined,

@@ -19,7 +19,7 @@ export const MiB = 1024 * KiB;
 
 const keys = new Map();
 
-export function testKeyOf(projectId: string) {
+function testKeyOf(projectId: string) {
   if (!keys.has(projectId)) keys.set(projectId, createSecretKey(hash('sha256', projectId, 'buffer')));
   return keys.get(projectId);
 }

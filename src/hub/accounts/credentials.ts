@@ -13,7 +13,7 @@ import { requireProject } from './project-access.ts';
 import type { CredentialKind } from './tables.ts';
 
 /** Tokens of one person, or keys of one project. */
-export const maxInForce = 200;
+const maxInForce = 200;
 
 const nouns = { token: 'token', key: 'project key', session: 'session' };
 

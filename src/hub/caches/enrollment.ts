@@ -14,7 +14,7 @@ import { requireNode, requireNodeOrRevoked } from './node.ts';
 import { seedEnvText } from './seed-env.ts';
 import { approveNodes, requireSeedNodes } from './settings.ts';
 
-export const defaultSite = 'default';
+const defaultSite = 'default';
 
 interface SeedOptions {
   /** The address that the cache will call. */

@@ -25,7 +25,7 @@ export const blockBar: OrgSetting<number> = {
   setBy: 'admin',
 };
 
-export const detectionMinutes: OrgSetting<number> = {
+const detectionMinutes: OrgSetting<number> = {
   key: 'detection-minutes',
   description: 'The length of the window in which overwritten entries are counted',
   schema: wholeNumberSchema(1, 24 * 60),

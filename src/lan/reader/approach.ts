@@ -7,7 +7,7 @@ import { knock } from './knock.ts';
 import type { Link } from './link.ts';
 
 /** How long the second lane waits for the first. */
-export const headStartMs = 250;
+const headStartMs = 250;
 /** No office's own network is slower than this, and few links between offices are faster. */
 const maxNearRttMs = 20;
 /** One knock can be slowed on its way, so the best of several counts. */

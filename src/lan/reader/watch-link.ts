@@ -3,7 +3,7 @@ import { knock } from './knock.ts';
 import type { Link } from './link.ts';
 
 /** Waits are counted in checks, so that a laptop's sleep or a blocked event loop counts against no cache. */
-export const checkEveryMs = 500;
+const checkEveryMs = 500;
 const checksIn = (seconds: number): number => (seconds * 1000) / checkEveryMs;
 
 /** Silence after which the cache's machine must show that it is still there. */

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { countSchema, isoTimeSchema, textSchema } from '../fields.ts';
 import { endpoint } from './endpoint.ts';
 
-export const eventSchema = z.object({
+const eventSchema = z.object({
   /** Counts up within the organization. */
   number: countSchema,
   occurredAt: isoTimeSchema,

@@ -6,7 +6,7 @@ import { endpoint, outcomeSchema } from './endpoint.ts';
 
 // How owners and admins manage office caches. `:node` takes a name or an id.
 
-export const nodeSchema = z.object({
+const nodeSchema = z.object({
   id: idSchema,
   name: z.string(),
   site: z.string(),

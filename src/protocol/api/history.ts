@@ -5,7 +5,7 @@ import { endpoint, outcomeSchema } from './endpoint.ts';
 import { jobOutcomeSchema } from './jobs.ts';
 
 /** What made a commit. */
-export const operationSchema = z.enum(['push', 'move', 'delete', 'restore', 'revert', 'roll-back']);
+const operationSchema = z.enum(['push', 'move', 'delete', 'restore', 'revert', 'roll-back']);
 export type Operation = z.infer<typeof operationSchema>;
 
 /** A path as a person types it. Empty, `.` or `/` is the whole project. */

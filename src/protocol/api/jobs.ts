@@ -2,10 +2,10 @@ import { z } from 'zod';
 import { countSchema, idSchema, isoTimeSchema } from '../fields.ts';
 import { endpoint } from './endpoint.ts';
 
-export const jobStateSchema = z.enum(['running', 'succeeded', 'failed', 'canceled']);
+const jobStateSchema = z.enum(['running', 'succeeded', 'failed', 'canceled']);
 export type JobState = z.infer<typeof jobStateSchema>;
 
-export const jobSchema = z.object({
+const jobSchema = z.object({
   jobId: idSchema,
   /** Such as `delete`, `revert` or `warm`. */
   kind: z.string(),

@@ -6,7 +6,7 @@ import { endpoint, outcomeSchema, refusalBodySchema } from './endpoint.ts';
 // Under `/lfs` is Git LFS's own API, with its names for fields. Under `/lfs-objects` is what ours adds.
 
 export const lfsMediaType = 'application/vnd.git-lfs+json';
-export const maxLfsObjectBytes = 2 ** 40;
+const maxLfsObjectBytes = 2 ** 40;
 export const maxObjectsPerLfsBatch = 1000;
 
 /** The name under which git-lfs offers the custom transfer agent, and the hub picks it. */

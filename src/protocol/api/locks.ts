@@ -8,7 +8,7 @@ import { typedPathSchema } from './history.ts';
  * `write` is held by an engine while it saves, and `checkout` by a person or by Git LFS. Both keep out other users.
  * `reservation` is for work offline, and keeps out every other device, the holder's own too.
  */
-export const lockKindSchema = z.enum(['write', 'checkout', 'reservation']);
+const lockKindSchema = z.enum(['write', 'checkout', 'reservation']);
 export type LockKind = z.infer<typeof lockKindSchema>;
 
 const minuteMs = 60_000;

@@ -4,7 +4,7 @@ import { accessSchema } from '../grant.ts';
 import { endpoint } from './endpoint.ts';
 import { jobOutcomeSchema } from './jobs.ts';
 
-export const projectSchema = z.object({
+const projectSchema = z.object({
   id: idSchema,
   name: z.string(),
   sequence: countSchema,

@@ -5,10 +5,10 @@ import { endpoint, outcomeSchema } from './endpoint.ts';
 import { jobOutcomeSchema } from './jobs.ts';
 
 /** The first two are open. */
-export const incidentStateSchema = z.enum(['alert-only', 'blocked', 'expired', 'cleared', 'released']);
+const incidentStateSchema = z.enum(['alert-only', 'blocked', 'expired', 'cleared', 'released']);
 export type IncidentState = z.infer<typeof incidentStateSchema>;
 
-export const incidentSchema = z.object({
+const incidentSchema = z.object({
   id: idSchema,
   state: incidentStateSchema,
   /** What opened it: one machine's count, the user's count across machines, or an admin. */

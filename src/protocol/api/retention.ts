@@ -5,7 +5,7 @@ import { endpoint, outcomeSchema } from './endpoint.ts';
 export const maxRetentionDays = 3650;
 
 const daysError = `must be a whole number from 1 to ${maxRetentionDays}`;
-export const retentionDaysSchema = z.int(daysError).min(1, daysError).max(maxRetentionDays, daysError);
+const retentionDaysSchema = z.int(daysError).min(1, daysError).max(maxRetentionDays, daysError);
 
 const retentionSchema = z.object({
   days: countSchema,

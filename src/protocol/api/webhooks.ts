@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { countSchema, idSchema, isoTimeSchema, textSchema } from '../fields.ts';
 import { endpoint, outcomeSchema } from './endpoint.ts';
 
-export const webhookSchema = z.object({
+const webhookSchema = z.object({
   id: idSchema,
   url: z.string(),
   description: z.string(),

@@ -28,7 +28,7 @@ const readAttempts = 3;
 const longestWriteMs = 1000;
 
 /** A link or a pipe that took the file's place is neither followed nor waited on. */
-export function openToRead(location: string): number {
+function openToRead(location: string): number {
   return openSync(location, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
 }
 

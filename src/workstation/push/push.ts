@@ -68,7 +68,7 @@ function checkOptions({ folder, message, paths }: PushOptions): void {
 }
 
 /** A push of an open folder. With a conflict it commits nothing, and refuses with `conflict_detected`. */
-export async function pushFolder(folder: Folder, line: Line, choices: PushChoices): Promise<PushResult> {
+async function pushFolder(folder: Folder, line: Line, choices: PushChoices): Promise<PushResult> {
   try {
     return await pushOnce(folder, line, choices);
   } catch (error) {
