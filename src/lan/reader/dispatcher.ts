@@ -11,6 +11,8 @@ const maxOpenBytes = 32 * 1024 * 1024;
 const maxHeldBytes = 32 * 1024 * 1024;
 /** How many wants a job starts before the next job has its turn. */
 const wantsPerTurn = 16;
+/** A full window is topped up in steps of this many, so that the cache reads in whole batches. */
+const fewestWantsWorthAFrame = 512;
 
 export interface Routes {
   readonly caches: readonly OfficeCache[];
@@ -122,6 +124,7 @@ export class Dispatcher {
   }
 
   #startErrands(): void {
+    if (maxOpenWants - this.#openWants < fewestWantsWorthAFrame) return;
     // A job that is put back goes to the end of the set, and so of this loop.
     for (const job of this.#jobs) {
       if (!this.#hasRoom()) return;

@@ -32,6 +32,8 @@ export interface LinkEnd {
 }
 
 const acknowledgeEveryBytes = 256 * 1024;
+/** While more is expected, a smaller acknowledgement waits this long. Each costs both ends a write and a read. */
+const acknowledgeWithinMs = 20;
 
 /** One connection to a cache, as the reader sees it. */
 export class Link implements FrameSink {
@@ -48,6 +50,7 @@ export class Link implements FrameSink {
   #nextTag = 0;
   #unacknowledgedBytes = 0;
   #acknowledging = false;
+  #acknowledgeTimer: NodeJS.Timeout | undefined;
   openBytes = 0;
   /** How many wants and questions have been answered. */
   answers = 0;
@@ -129,7 +132,6 @@ export class Link implements FrameSink {
   }
 
   onFrame(type: number, tag: number, payload: Buffer): void {
-    this.#acknowledgeSoon();
     switch (type) {
       case frameTypes.block:
         return this.#settle(tag, payload);
@@ -151,13 +153,16 @@ export class Link implements FrameSink {
   readonly #onData = (chunk: Uint8Array): void => {
     if (this.end) return;
     this.#unacknowledgedBytes += chunk.length;
-    if (this.#unacknowledgedBytes >= acknowledgeEveryBytes) this.#acknowledgeSoon();
+
     try {
       this.#parser.push(chunk);
     } catch (error) {
       this.close({ kind: 'faulty', detail: `broke the protocol: ${messageOf(error)}` });
     }
     this.meter.count(chunk.length, this.#parser.insideFrame);
+    if (this.#unacknowledgedBytes >= acknowledgeEveryBytes || this.#requests.size === 0)
+      this.#acknowledgeSoon();
+    else this.#acknowledgeTimer ??= setTimeout(() => this.#acknowledgeSoon(), acknowledgeWithinMs).unref();
   };
 
   #settle(tag: number, bytes: Buffer | undefined): void {
@@ -184,6 +189,8 @@ export class Link implements FrameSink {
   #acknowledgeSoon(): void {
     if (this.#acknowledging) return;
     this.#acknowledging = true;
+    clearTimeout(this.#acknowledgeTimer);
+    this.#acknowledgeTimer = undefined;
     setImmediate(() => {
       if (!this.end) this.#outbox.send(frameTypes.ack, this.#unacknowledgedBytes);
       this.#acknowledging = false;

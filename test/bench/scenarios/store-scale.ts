@@ -140,10 +140,13 @@ async function underUpkeep(bench: Bench, filled: FilledCache) {
   checks.push(await livezDuring('a purge', async () => (besidePurgeMs = await readsBeside(purge()))));
   const blocksGone = blocksBefore - (await health()).blockStore.blocks;
 
+  await setTimeout(40_000); // V8 gives memory back once it has rested.
+
   bench.report({
     work: `A cache of ${nameOf(many)} at its upkeep`,
     checks: [
-      atMost('private memory when idle, MB', idleBytes / 1e6, 150),
+      atMost('private memory when idle after a start, MB', idleBytes / 1e6, 150),
+      atMost('private memory when idle after all of this, MB', privateBytes(cache.pid) / 1e6, 150),
       ...checks,
       atMost('longest gap between announces meanwhile, s', announces.longestGapMs / 1000, 31),
       atMost('slowest announce meanwhile, ms', announces.slowestMs, 1000),
