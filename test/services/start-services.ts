@@ -8,6 +8,7 @@ import { setTimeout } from 'node:timers/promises';
 import { Client } from 'pg';
 import { S3Blobs } from '../../src/hub/blobs/s3-blobs.ts';
 import { parseS3Url } from '../../src/hub/blobs/s3-url.ts';
+import { createTemplate } from '../support/database.ts';
 import { freePorts } from '../support/free-ports.ts';
 
 const nobody = 65_534;
@@ -57,6 +58,7 @@ async function startPostgres(stack: AsyncDisposableStack, folder: string, port: 
     'listen_addresses=127.0.0.1',
     'unix_socket_directories=',
     'fsync=off',
+    'full_page_writes=off',
     'max_connections=300',
   ];
   const command = [
@@ -110,6 +112,7 @@ export default async function startServices() {
 
   const [databasePort, ...s3Ports] = await freePorts(9);
   process.env.TEST_DATABASE_URL = await startPostgres(stack, join(root, 'postgres'), databasePort!);
+  await createTemplate(process.env.TEST_DATABASE_URL);
   process.env.TEST_S3_URL = await startS3(stack, join(root, 's3'), s3Ports);
   const running = stack.move();
   return () => running.disposeAsync();

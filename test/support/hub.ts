@@ -15,8 +15,8 @@ import { scratchS3Url } from './s3.ts';
 import { scratchFolder } from './scratch.ts';
 
 /** Settings for a hub with empty storage: embedded, or on the servers that the environment names. */
-export async function scratchHubSettings(): Promise<HubSettings> {
-  return { dataDir: scratchFolder(), databaseUrl: await scratchDatabaseUrl(), s3Url: scratchS3Url() };
+export async function scratchHubSettings(options?: { migrated: boolean }): Promise<HubSettings> {
+  return { dataDir: scratchFolder(), databaseUrl: await scratchDatabaseUrl(options), s3Url: scratchS3Url() };
 }
 
 /**
@@ -27,7 +27,7 @@ export async function startTestHub<C extends Clock = ManualClock>(
   options: { clock?: C; settings?: Partial<HubSettings>; org?: string } = {},
 ) {
   const clock = options.clock ?? (new ManualClock() as unknown as C);
-  const settings = { ...(await scratchHubSettings()), ...options.settings };
+  const settings = { ...(await scratchHubSettings({ migrated: true })), ...options.settings };
   const log = createLog(process.env.TEST_LOG_LEVEL ?? 'error');
   let hub = await openHub(settings, { clock, log });
   let served = await serveHub(hub, { host: '127.0.0.1', port: 0 });
