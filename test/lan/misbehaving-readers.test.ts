@@ -16,6 +16,19 @@ const small = makeBlocks(4, kib);
 const wanting = (count: number, blocks = large) => frame(want, 0, encodeWants(Array(count).fill(blocks[0])));
 const never = () => new Promise<never>(() => {});
 
+type RawReader = Awaited<ReturnType<typeof connectRaw>>;
+
+/** Resolves once the server has heard each. */
+function acknowledgeOneByte(readers: RawReader[]) {
+  return Promise.all(
+    readers.map(async (reader) => {
+      const pongs = reader.count(frameTypes.pong);
+      await reader.send(frame(ack, 1), frame(ping));
+      await expect.poll(() => reader.count(frameTypes.pong)).toBeGreaterThan(pongs);
+    }),
+  );
+}
+
 describe.each(lanes)('over %s', (lane) => {
   /** A server whose time moves only by `pass`. */
   async function setUp(options: Parameters<typeof startServer>[0] = {}) {
@@ -178,36 +191,34 @@ describe.each(lanes)('over %s', (lane) => {
 
   test('however many stall, they hold 96 MiB in all, and give way after 5 s', async () => {
     const { server, admitted, pass, expectOthersServed } = await setUp();
-    for (let round = 1; round <= 3; round += 1) {
-      for (let count = 0; count < 4; count += 1) await (await admitted()).send(wanting(100));
-      await expect.poll(() => server.bytesRead).toBe(round * 32 * mib);
+    const readers: RawReader[] = [];
+    for (let round = 1; round <= 8; round += 1) {
+      await acknowledgeOneByte(readers);
+      readers.push(await admitted(), await admitted());
+      for (const reader of readers.slice(-2)) await reader.send(wanting(100));
+      await expect.poll(() => server.bytesRead).toBe(round * 12 * mib);
       await pass(1.5);
     }
     await (await admitted()).send(wanting(100));
     await expectOthersServed(small);
     expect(server).toMatchObject({ cutOffs: [], bytesRead: 96 * mib + 4 * kib });
-    await pass(1);
+    await pass(4);
     await expectOthersServed();
     expect(new Set(server.cutOffs)).toEqual(new Set(['it stopped reading while memory was short']));
   });
 
   test('those that read a byte at a time hold up nobody, and are cut off after 5 minutes', async () => {
     const { server, admitted, pass, expectOthersServed } = await setUp();
-    const readers = await Promise.all([1, 2, 3, 4].map(admitted));
+    const readers = await Promise.all([1, 2].map(admitted));
     for (const reader of readers) await reader.send(wanting(100));
-    await expect.poll(() => server.bytesRead).toBe(32 * mib);
-    async function trickle(seconds: number) {
-      await pass(seconds);
-      const pongs = readers[0]!.count(frameTypes.pong);
-      await Promise.all(readers.map((reader) => reader.send(frame(ack, 1), frame(ping))));
-      await expect.poll(() => readers.every((reader) => reader.count(frameTypes.pong) > pongs)).toBe(true);
-    }
+    await expect.poll(() => server.bytesRead).toBe(12 * mib);
+    const trickle = (seconds: number) => pass(seconds).then(() => acknowledgeOneByte(readers));
     for (let count = 0; count < 4; count += 1) await trickle(0.5);
     await expectOthersServed();
     for (let count = 0; count < 11; count += 1) await trickle(27);
     expect(server.cutOffs).toEqual([]);
     await pass(2);
-    expect(server.cutOffs).toEqual(Array(4).fill('it reads too slowly'));
+    expect(server.cutOffs).toEqual(Array(2).fill('it reads too slowly'));
   });
 
   test('pages of a listing do not pile up for one that does not read them', async () => {

@@ -11,8 +11,8 @@ const maxOpenBytes = 32 * 1024 * 1024;
 const maxHeldBytes = 32 * 1024 * 1024;
 /** How many wants a job starts before the next job has its turn. */
 const wantsPerTurn = 16;
-/** A full window is topped up in steps of this many, so that the cache reads in whole batches. */
-const fewestWantsWorthAFrame = 512;
+/** A full window is topped up only once it has this much room, since each frame costs both ends a write and a read. */
+const topUp = { wants: 512, bytes: 4 * 1024 * 1024 };
 
 export interface Routes {
   readonly caches: readonly OfficeCache[];
@@ -124,7 +124,7 @@ export class Dispatcher {
   }
 
   #startErrands(): void {
-    if (maxOpenWants - this.#openWants < fewestWantsWorthAFrame) return;
+    if (maxOpenWants - this.#openWants < topUp.wants || maxOpenBytes - this.#openBytes < topUp.bytes) return;
     // A job that is put back goes to the end of the set, and so of this loop.
     for (const job of this.#jobs) {
       if (!this.#hasRoom()) return;

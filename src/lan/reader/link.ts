@@ -31,9 +31,9 @@ export interface LinkEnd {
   detail: string;
 }
 
-const acknowledgeEveryBytes = 256 * 1024;
+const acknowledgeEveryBytes = 2 * 1024 * 1024;
 /** While more is expected, a smaller acknowledgement waits this long. Each costs both ends a write and a read. */
-const acknowledgeWithinMs = 20;
+const acknowledgeWithinMs = 5;
 
 /** One connection to a cache, as the reader sees it. */
 export class Link implements FrameSink {

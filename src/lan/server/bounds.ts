@@ -33,7 +33,8 @@ export const maxBatchBytes = mib;
 
 /** "In flight" is from the start of the read until the reader acknowledges the bytes. */
 export const maxInFlightPerReader = 8 * mib;
-export const maxInFlightMoving = 32 * mib;
+/** Small enough that a block is sent before two collections have passed, after which only a full one frees it. */
+export const maxInFlightMoving = 12 * mib;
 export const maxInFlight = 96 * mib;
 /** A reader that wants no more than this is served even when the others have used up the bounds above. */
 export const smallReadBytes = 64 * kib;
