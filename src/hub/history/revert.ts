@@ -1,16 +1,17 @@
+import { sql } from 'kysely';
 import type { JobOutcome } from '../../protocol/api/jobs.ts';
 import type { Actor } from '../accounts/actor.ts';
 import { requireProject } from '../accounts/project-access.ts';
 import type { Hub } from '../core/hub.ts';
 import type { Db } from '../db/database.ts';
 import { requireWholeCommit } from '../files/commits.ts';
-import { requireUnarchived } from '../files/projects.ts';
+import { readProject, requireUnarchived } from '../files/projects.ts';
 import { readVersionsAt, selectVersionsAfter, type VersionKey } from '../files/versions.ts';
-import type { JobKind } from '../jobs/kind.ts';
+import { jobThreshold, type JobKind, type Step, type StepResult } from '../jobs/kind.ts';
 import { startWork } from '../jobs/start.ts';
 import { hasHistory, noSuchPath } from './browse.ts';
 import { within } from './paging.ts';
-import { applyStaged, stage } from './put-back.ts';
+import { applyStaged, putBack, stage, type PutBack } from './put-back.ts';
 
 interface Revert {
   projectId: string;
@@ -20,6 +21,8 @@ interface Revert {
   through: number;
   /** The last version that was staged, or null once they all are. */
   staged: VersionKey | null;
+  /** A job changes its root before it stages the rest, in the commit after `through`. */
+  root?: 'due' | 'applied';
 }
 
 function selectChanged(db: Db, { projectId, path, through }: Revert, after: VersionKey) {
@@ -29,35 +32,72 @@ function selectChanged(db: Db, { projectId, path, through }: Revert, after: Vers
     .$if(path !== '', (query) => query.where(within(path)));
 }
 
+/** What takes each of `changed` back to how it was at the commit `to`. */
+async function wayBack(db: Db, projectId: string, changed: VersionKey[], to: number): Promise<PutBack[]> {
+  const then = await readVersionsAt(
+    db,
+    projectId,
+    changed.map(({ path }) => path),
+    to,
+  );
+  return changed.map(({ path, version }) => ({
+    path,
+    ifVersion: version,
+    toVersion: then.get(path)?.version ?? null,
+  }));
+}
+
+function versionsMadeBy(db: Db, projectId: string, sequence: number): Promise<VersionKey[]> {
+  return selectVersionsAfter(db, projectId, { version: sequence, path: '' })
+    .select(['path', 'version'])
+    .where('version', '<=', sequence)
+    .execute();
+}
+
+/** Puts back the entries nearest the root. That takes them past `through`, so the staging leaves them out. */
+async function revertRoot(
+  hub: Hub,
+  tx: Db,
+  { actor, position, limit }: Step<Revert>,
+): Promise<StepResult<Revert>> {
+  const { projectId, to, through, staged } = position;
+  const nearest = await selectChanged(tx, position, staged!)
+    .select(['path', 'version'])
+    .orderBy(sql`length(path) - length(replace(path, '/', ''))`)
+    .orderBy('path')
+    .limit(limit)
+    .execute();
+  const items = await wayBack(tx, projectId, nearest, to);
+  await putBack(hub, tx, actor, { projectId, operation: 'revert', items });
+  const done = (await versionsMadeBy(tx, projectId, through + 1)).length;
+  return { done, staging: true, next: { ...position, root: done > 0 ? 'applied' : undefined } };
+}
+
 export const revertJob: JobKind<Revert> = {
   name: 'revert',
   waitsFor: ['delete', 'move', 'restore'],
   stages: true,
   async step(hub, tx, step) {
     const { position, limit } = step;
+    if (position.root === 'due') return revertRoot(hub, tx, step);
     if (!position.staged) {
       const applied = await applyStaged(hub, tx, step, 'revert');
       return { ...applied, next: applied.done < limit ? undefined : position };
     }
+    const { projectId, to } = position;
     const changed = await selectChanged(tx, position, position.staged)
       .select(['path', 'version'])
       .orderBy('version')
       .orderBy('path')
       .limit(limit)
       .execute();
-    const then = await readVersionsAt(
-      tx,
-      position.projectId,
-      changed.map(({ path }) => path),
-      position.to,
-    );
-    const items = changed.map(({ path, version }) => ({
-      path,
-      ifVersion: version,
-      toVersion: then.get(path)?.version ?? null,
-    }));
-    await stage(tx, step.jobId, position.projectId, items);
+    await stage(tx, step.jobId, projectId, await wayBack(tx, projectId, changed, to));
     return { done: 0, staging: true, next: { ...position, staged: changed[limit - 1] ?? null } };
+  },
+  async undo(hub, tx, actor, { projectId, through, root }) {
+    if (root !== 'applied' || (await readProject(tx, projectId)).deleted_at !== null) return;
+    const items = await wayBack(tx, projectId, await versionsMadeBy(tx, projectId, through + 1), through);
+    await putBack(hub, tx, actor, { projectId, operation: 'revert', items });
   },
 };
 
@@ -80,6 +120,7 @@ export function revert(
     const { total } = await selectChanged(tx, position, staged)
       .select((row) => row.fn.countAll<number>().as('total'))
       .executeTakeFirstOrThrow();
+    if (total > jobThreshold) position.root = 'due';
     const summary = `Revert ${path === '' ? '' : `"${path}" in `}${project.name} to commit ${to}`;
     return { kind: revertJob, summary, projectId: project.id, path, position, total, sparesFrom: to + 1 };
   });

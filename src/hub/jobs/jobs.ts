@@ -59,14 +59,13 @@ export async function cancelJob(hub: Hub, actor: Actor, id: string): Promise<Job
 }
 
 async function cancelStaging(hub: Hub, tx: Db, actor: Actor, id: string): Promise<void> {
-  const job = describeJob(await visibleJobs(tx, actor).where('id', '=', id).executeTakeFirstOrThrow());
-  requireCancellable(
-    job,
-    jobKinds.some(({ name, stages }) => name === job.kind && stages),
-  );
+  const job = await visibleJobs(tx, actor).where('id', '=', id).executeTakeFirstOrThrow();
+  const kind = jobKinds.find(({ name }) => name === job.kind);
+  requireCancellable(describeJob(job), kind?.stages ?? false);
+  await kind?.undo?.(hub, tx, actor, JSON.parse(job.position));
   await tx
     .updateTable('jobs')
-    .set({ state: 'canceled', finished_at: hub.clock.now() })
+    .set({ state: 'canceled', done: 0, skipped: 0, finished_at: hub.clock.now() })
     .where('id', '=', id)
     .execute();
   await recordEvent(hub, tx, actor, { kind: 'job.canceled', summary: `Canceled the job: ${job.summary}` });

@@ -16,7 +16,7 @@ export interface StepResult<Position> {
   /** The entries that this step dealt with, `skipped` included. */
   done: number;
   skipped?: number;
-  /** The job has changed nothing so far. */
+  /** The job can still be canceled: it has changed nothing that `undo` does not take back. */
   staging?: boolean;
 }
 
@@ -34,6 +34,8 @@ export interface JobKind<Position> {
   alwaysJob?: boolean;
   /** A `Refusal` that is not transient fails the job. Anything else has the step tried again. */
   step(hub: Hub, tx: Db, step: Step<Position>): Promise<StepResult<Position>>;
+  /** Takes back what it changed before it was canceled, in the transaction of the cancel. */
+  undo?(hub: Hub, tx: Db, actor: Actor, position: Position): Promise<void>;
 }
 
 /** Work on more entries than this becomes a job. */

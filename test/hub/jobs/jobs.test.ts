@@ -98,7 +98,7 @@ test('a revert can be canceled while it stages, and after that it is too late', 
 
   const second = await revert();
   await steps(11);
-  expect(await job(second)).toMatchObject({ state: 'running', done: 500, cancellable: false });
+  expect(await job(second)).toMatchObject({ state: 'running', done: 1000, cancellable: false });
   expect(await codeOf(cancel(second))).toBe('too_late');
   await put({ 'big/05000': 'saved since' });
   await steps();
@@ -106,19 +106,35 @@ test('a revert can be canceled while it stages, and after that it is too late', 
   expect([await files(), await codeOf(cancel(second))]).toEqual([2, 'too_late']);
 });
 
+test('a revert has put back its root by the 202, and a cancel undoes that but for what was saved since', async () => {
+  const { put, call, texts, job, cancel } = await setUp();
+  await put({ keep: '2', theirs: '2', zebra: '2' });
+  const before = await texts();
+  const { jobId } = await call(history.revert, { body: { to: '1' } });
+  const { keep, ...others } = await texts();
+  expect([keep, Object.keys(others)]).toEqual(['1', Object.keys(manyFiles('big')).slice(497)]);
+  expect(await job(jobId)).toMatchObject({ done: 500, total: 5004, cancellable: true });
+
+  await put({ theirs: 'saved since' });
+  await cancel(jobId);
+  expect(await texts()).toEqual({ ...before, theirs: 'saved since' });
+});
+
 test('what a running revert needs neither expires nor is purged', async () => {
   const { put, call, texts, steps, cleanUpAfter } = await setUp();
   await call(updateProject, { body: { keepFullHistory: false } });
-  await put({ keep: null });
-  await call(history.revert, { body: { to: '1' } });
-  expect(await call(history.purgeTrash, { body: { path: 'keep' } })).toMatchObject({ skipped: 1 });
+  await put({ ...manyFiles('big', 5001, null), keep: null });
+  await call(history.revert, { body: { to: '3' } });
+  expect(await call(history.purgeTrash, { body: { path: 'big/05000' } })).toMatchObject({ skipped: 1 });
   await cleanUpAfter(100);
   await steps();
-  expect(await texts()).toEqual({ keep: '1' });
+  expect(await texts()).toEqual({ ...manyFiles('big'), keep: '1' });
 });
 
 test('an organization runs ten jobs at once, and each is seen by its maker and by admins', async () => {
-  const { rig, call, cancel, addMember } = await setUp();
+  const { rig, put, call, cancel, addMember } = await setUp();
+  // Each revert does 500 of them before its 202.
+  await put(manyFiles('more', 5000));
   const [mia, max] = [await addMember('mia'), await addMember('max')];
   const revert = (as) => as(history.revert, { body: { to: '1' } });
   const { jobId } = await revert(mia.call);
