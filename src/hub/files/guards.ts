@@ -5,6 +5,7 @@ import type { Db, Tables } from '../db/database.ts';
 import { requireUnlocked } from '../locks/in-force.ts';
 import { watchPush } from '../quarantine/detect.ts';
 import { requireUnquarantined } from '../quarantine/standing.ts';
+import { forgetRestored } from '../quarantine/unpaired.ts';
 import { requireRoom, type Amount } from './limits.ts';
 import { requireUnarchived } from './projects.ts';
 import type { PathChange, State } from './state.ts';
@@ -27,7 +28,8 @@ export interface PendingCommit {
 export async function guardCommit(hub: Hub, tx: Db, commit: PendingCommit): Promise<void> {
   const { actor, project, operation, changes } = commit;
   requireUnarchived(project);
-  // Recovery from an incident waits for no lock, and an owner may run it while their own writes are blocked.
+  if (operation !== 'push') await forgetRestored(tx, commit);
+  // Recovery from an incident waits for no lock, and a sole owner may run it while their own writes are blocked.
   if (operation === 'roll-back') return;
   await requireUnquarantined(tx, actor);
   await requireUnlocked(hub, tx, actor, { projectId: project.id, paths: changes.map(({ path }) => path) });

@@ -6,11 +6,13 @@ export interface FileAt {
   root: string;
 }
 
+export type FileVersion = FileAt & { version: number };
+
 export interface Classified {
   /** With the new content. */
   overwritten: FileAt[];
   /** With the content that they had, and its version. */
-  deleted: (FileAt & { version: number })[];
+  deleted: FileVersion[];
   added: FileAt[];
 }
 
@@ -19,7 +21,7 @@ function rootOf(state: State | undefined): string | undefined {
 }
 
 /** Gives a test that passes once for each time that a root is in `roots`. */
-export function claimsOn(roots: Iterable<string | undefined>): (root: string) => boolean {
+function claimsOn(roots: Iterable<string | undefined>): (root: string) => boolean {
   const left = new Map<string | undefined, number>();
   for (const root of roots) left.set(root, (left.get(root) ?? 0) + 1);
   return (root) => {
@@ -46,29 +48,4 @@ export function classify(changes: readonly PathChange[]): Classified {
     } else if (!movedAway || !movedHere) result.overwritten.push({ path, root: is });
   }
   return result;
-}
-
-/** The path without its last extension. */
-export function stemOf(path: string): string {
-  return path.replace(/(?<=[^/])\.[^./]*$/, '');
-}
-
-/** The stems of the files that a new one could be named after: `a.psd.enc` gives itself, `a.psd` and `a`. */
-export function stemsIn(path: string): string[] {
-  const stems = [path];
-  for (let stem = stemOf(path); stem !== stems.at(-1) && stems.length < 8; stem = stemOf(stem))
-    stems.push(stem);
-  return stems;
-}
-
-/** Pairs deletions with additions that are named after them, each at most once. */
-export function pairByName<Deletion extends FileAt, Addition extends FileAt>(
-  deletions: Iterable<Deletion>,
-  additions: Iterable<Addition>,
-): [Deletion, Addition][] {
-  const byStem = Map.groupBy(deletions, ({ path }) => stemOf(path));
-  return Array.from(additions).flatMap((addition): [Deletion, Addition][] => {
-    const stem = stemsIn(addition.path).find((each) => byStem.get(each)?.length);
-    return stem === undefined ? [] : [[byStem.get(stem)!.pop()!, addition]];
-  });
 }

@@ -5,9 +5,11 @@ import type { PendingCommit } from '../files/guards.ts';
 import { noteRefused, withoutExcused } from './excuses.ts';
 import { takeInRecent } from './extent.ts';
 import { openAlert, openBlock, type Opening } from './open.ts';
-import { countOverwrites, findOverwrites, recordOverwrites, type Watched } from './overwrites.ts';
+import { findOverwrites } from './overwrites.ts';
 import { alertBar, blockBar, readWindowMs } from './settings.ts';
 import { findAlert, quarantined } from './standing.ts';
+import { countOverwrites, recordOverwrites } from './tally.ts';
+import type { Watched } from './watched.ts';
 
 /**
  * Counts a push against the bars. It must be the commit's last guard: a block is committed, in place of the push

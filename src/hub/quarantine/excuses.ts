@@ -2,7 +2,8 @@ import { dayMs } from '../../base/clock.ts';
 import { inBatches } from '../../base/lists.ts';
 import type { Db } from '../db/database.ts';
 import { rowsPerStatement } from '../files/state.ts';
-import { isFull, type Overwrite, type Watched } from './overwrites.ts';
+import type { Overwrite } from './overwrites.ts';
+import { isFull, type Watched } from './watched.ts';
 
 // A release lets the refused push through, however large, and nothing else: other content counts as ever.
 

@@ -16,10 +16,10 @@ import { notify } from '../notifications/notify.ts';
 import { startAfresh } from './excuses.ts';
 import { takeInSince } from './extent.ts';
 import { openBlock, type Opening } from './open.ts';
-import { countOverwrites } from './overwrites.ts';
 import { readWindowMs } from './settings.ts';
-import { findBlock, isOpen } from './standing.ts';
+import { findBlock, isOpen, requireFitToAdminister } from './standing.ts';
 import type { IncidentRow } from './tables.ts';
+import { countOverwrites } from './tally.ts';
 
 function describeIncident(hub: Hub, row: IncidentRow): Incident {
   const hasExpired = row.state === 'alert-only' && (row.expires_at ?? 0) <= hub.clock.now();
@@ -93,6 +93,7 @@ export function applyQuarantine(
   requireRole(actor, 'admin');
   const { orgId } = actor;
   return changeOrg(hub, orgId, async (tx) => {
+    await requireFitToAdminister(tx, actor);
     const writer = await requireWriter(tx, orgId, user);
     const standing = await findBlock(tx, writer.user_id);
     const windowFrom = hub.clock.now() - (await readWindowMs(tx, orgId));
@@ -141,6 +142,7 @@ function close(
       const other = state === 'released' ? 'blocks nothing. Dismiss it' : 'is a block. Release it';
       throw new Refusal('invalid_state', `The incident ${id} ${other} instead.`);
     }
+    await requireFitToAdminister(tx, actor);
     const closing = { state, closed_at: hub.clock.now(), closed_by: actor.name };
     await tx.updateTable('incidents').set(closing).where('id', '=', id).execute();
     await recordEvent(hub, tx, actor, {
@@ -156,15 +158,23 @@ function close(
 
 export function releaseIncident(hub: Hub, actor: Actor, id: string): Promise<IncidentChange> {
   return close(hub, actor, id, 'released', async (tx, { user_id: userId }) => {
+    const isOwn = userId === actor.userId;
     await startAfresh(tx, userId, hub.clock.now());
-    if (userId === actor.userId) return;
     await notify(hub, tx, {
       orgId: actor.orgId,
-      to: { userId },
       kind: 'quarantine',
       key: `${id} released`,
-      subject: 'Your quarantine was released',
-      text: `${actor.name} has lifted it, so you can push again.`,
+      ...(isOwn
+        ? {
+            to: { role: 'admin' },
+            subject: `${actor.name} released their own quarantine`,
+            text: 'If they did not do that themselves, their credential is in other hands. Revoke their devices and tokens.',
+          }
+        : {
+            to: { userId },
+            subject: 'Your quarantine was released',
+            text: `${actor.name} has lifted it, so you can push again.`,
+          }),
     });
   });
 }

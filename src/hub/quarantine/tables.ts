@@ -47,10 +47,14 @@ declare module '../db/database.ts' {
       project_id: string;
       path: string;
       stem: string;
+      /** The key of the folder that it was in. */
+      folder: string;
       root: string;
       sequence: number;
       at: number;
     };
+    /** Recent additions that no deletion may pair with: each was half of a move, or has its deletion. */
+    settled_additions: { user_id: string; project_id: string; path: string; at: number };
     /** The overwrites of a commit that a block refused. After a release each may be made once, uncounted. */
     excused_overwrites: {
       user_id: string;
@@ -123,6 +127,24 @@ export const migrations: Migrations = {
     await createTable(db, 'excused_pushes', {
       columns: { user_id: text, machine: text, project_id: text, until: integer },
       key: ['user_id', 'machine', 'project_id'],
+    });
+  },
+  async '130-quarantine-by-folder'(db, { text, integer }) {
+    const entry = { user_id: text, project_id: text, path: text };
+    await db.schema.dropTable('unpaired_deletions').execute();
+    await createTable(db, 'unpaired_deletions', {
+      columns: { ...entry, stem: text, folder: text, root: text, sequence: integer, at: integer },
+      key: ['path', 'project_id', 'user_id'],
+      indexes: [
+        ['user_id', 'at'],
+        ['stem', 'user_id', 'project_id'],
+        ['folder', 'user_id', 'project_id'],
+        ['root', 'user_id', 'project_id'],
+      ],
+    });
+    await createTable(db, 'settled_additions', {
+      columns: { ...entry, at: integer },
+      key: ['path', 'project_id', 'user_id'],
     });
   },
 };

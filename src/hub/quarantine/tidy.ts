@@ -44,7 +44,7 @@ async function expireAlerts(hub: Hub, tx: Db, orgId: string): Promise<void> {
 async function forgetSpent(tx: Db, orgId: string, now: number): Promise<void> {
   const since = now - (await readWindowMs(tx, orgId));
   const projects = tx.selectFrom('projects').select('id').where('org_id', '=', orgId);
-  for (const table of ['overwrites', 'unpaired_deletions'] as const)
+  for (const table of ['overwrites', 'unpaired_deletions', 'settled_additions'] as const)
     await tx.deleteFrom(table).where('project_id', 'in', projects).where('at', '<=', since).execute();
   for (const table of ['excused_overwrites', 'excused_pushes'] as const)
     await tx.deleteFrom(table).where('project_id', 'in', projects).where('until', '<=', now).execute();

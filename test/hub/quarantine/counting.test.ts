@@ -5,12 +5,15 @@ import { revert } from '../../../src/hub/history/revert.ts';
 import { restoreTrash } from '../../../src/protocol/api/history.ts';
 import { listOrgSettings } from '../../../src/protocol/api/org.ts';
 import { maxChangesPerCommit } from '../../../src/protocol/entries.ts';
-import { addProject, getTexts } from '../../support/files.ts';
+import { addProject, getTexts, type Files } from '../../support/files.ts';
+import { manyFiles } from '../../support/project.ts';
 import { params } from '../../support/team.ts';
 import { push, quarantined, run, startWatched } from './rig.ts';
 
 const encrypted = (n: number) => `f${n}.psd.enc`;
 const unrelated = (n: number) => `x${n}.bin`;
+const elsewhere = (n: number) => `new/x${n}.bin`;
+const oneByOne = (files: Files) => Object.entries(files).map(([path, text]) => ({ [path]: text }));
 
 test('by default, 500 overwrites in one commit alert and 1,000 block at once', async () => {
   const { ana, ben, incidents, states } = await startWatched({ files: 1000, alertBar: null });
@@ -91,10 +94,32 @@ test('an overwrite counts for ten minutes, also across a restart', async () => {
 });
 
 test.each([
-  ['in one commit, under any name', [{ ...run(0, 5, null), ...run(0, 5, 'bad', unrelated) }]],
+  ['in one commit, under any name', [{ ...run(0, 5, null), ...run(0, 5, 'bad', elsewhere) }]],
   ['deleting first', [run(0, 5, null), run(0, 5, 'bad', encrypted)]],
   ['adding first', [run(0, 5, 'bad', encrypted), run(0, 5, null)]],
   ['with another extension', [run(0, 5, 'bad', (n) => `f${n}.locked`), run(0, 5, null)]],
+  [
+    'deleting first, under any name in the folder',
+    [run(0, 9, null), ...oneByOne(run(0, 5, 'bad', unrelated))],
+  ],
+  ['adding first, under any name in the folder', [run(0, 5, 'bad', unrelated), ...oneByOne(run(0, 9, null))]],
+  [
+    'a file at a time',
+    [0, 1, 2, 3, 4].flatMap((n) => [run(n, n + 1, 'bad', unrelated), run(n, n + 1, null)]),
+  ],
+  [
+    'adding first, just after pushing the originals',
+    [run(30, 35, 'mine'), run(0, 5, 'bad', unrelated), run(30, 35, null)],
+  ],
+  [
+    'in many folders at once',
+    [
+      run(0, 5, 'mine', (n) => `${n}/a`),
+      run(0, 5, null, (n) => `${n}/a`),
+      run(0, 30, 'bad', (n) => `${n}/b`),
+    ],
+  ],
+  ['beside a move', [run(0, 9, null), { ...run(0, 4, 'good', unrelated), ...run(4, 20, 'bad', unrelated) }]],
   ['under the same name', [run(0, 5, null), run(0, 5, 'bad')]],
 ])('deleting files while adding different content counts: %s', async (_how, commits) => {
   const { ana, incidents } = await startWatched();
@@ -110,7 +135,29 @@ test.each([
   ['a renumbering', [{ 'f0.psd': null, ...run(0, 30, 'good', (n) => `f${n + 1}.psd`) }]],
   ['a plain delete', [run(0, 20, null)]],
   ['a delete of files just added', [run(0, 20, 'new', unrelated), run(0, 10, null, unrelated)]],
-  ['a delete, then unrelated files', [run(0, 20, null), run(0, 20, 'new', unrelated)]],
+  [
+    'a delete of the first files of an import',
+    [run(0, 9, 'new', unrelated), run(9, 20, 'new', unrelated), run(0, 9, null, unrelated)],
+  ],
+  ['a delete, then new files in another folder', [run(0, 20, null), run(0, 20, 'new', elsewhere)]],
+  ['new files in another folder, then a delete', [run(0, 20, 'new', elsewhere), run(0, 20, null)]],
+  ['a move to any name in two commits', [run(0, 20, null), ...oneByOne(run(0, 5, 'good', unrelated))]],
+  [
+    'a move away in two commits, then new files',
+    [run(0, 9, null), run(0, 9, 'good', elsewhere), run(0, 9, 'new', unrelated)],
+  ],
+  [
+    'a move, then a delete beside it',
+    [{ ...run(0, 9, null), ...run(0, 9, 'good', unrelated) }, run(9, 20, null)],
+  ],
+  [
+    'a copy and its delete, then another delete',
+    [run(0, 9, 'good', unrelated), run(0, 9, null), run(9, 20, null)],
+  ],
+  [
+    'a copy long before its delete',
+    [run(0, 5, 'good', unrelated), manyFiles('import', 2000), run(5, 9, 'new', unrelated), run(0, 5, null)],
+  ],
   ['the same content again', [run(0, 20, 'good')]],
 ])('%s does not count', async (_what, commits) => {
   const { ana, states } = await startWatched({ alertBar: 1 });
@@ -132,11 +179,32 @@ test("the hub's own move, delete, restore and revert do not count", async () => 
   expect(await states()).toEqual([]);
 });
 
+test('files that were deleted and then restored do not count when new ones join them', async () => {
+  const { ana, ben, states } = await startWatched({ alertBar: 1 });
+  await push(ana, run(0, 20, null));
+  await ben.client.call(restoreTrash, { params, body: { path: '' } });
+  await push(ana, run(0, 20, 'new', unrelated));
+  expect(await states()).toEqual([]);
+});
+
 test('a push so large that its deletions and additions fall in different commits counts', async () => {
   const { ana, incidents } = await startWatched({ files: maxChangesPerCommit });
-  const attack = { ...run(0, maxChangesPerCommit, null), ...run(0, 20, 'bad', unrelated) };
+  const attack = { ...run(0, maxChangesPerCommit, null), ...run(0, 20, 'bad', elsewhere) };
   await expect(push(ana, attack)).rejects.toMatchObject(quarantined);
   expect(await incidents()).toMatchObject([{ state: 'blocked', overwritten: 20 }]);
+});
+
+test('a roll-back undoes an attack that wrote random names a file at a time', async () => {
+  const { ana, rollBack } = await startWatched({ files: 12 });
+  const attack = async () => {
+    for (let n = 0; n < 12; n += 1) {
+      await push(ana, run(n, n + 1, 'bad', unrelated));
+      await push(ana, run(n, n + 1, null));
+    }
+  };
+  await expect(attack()).rejects.toMatchObject(quarantined);
+  await rollBack();
+  expect(await getTexts(ana.client, 'film')).toEqual(run(0, 12, 'good'));
 });
 
 test('parallel commits from several machines cannot slip past the bar', async () => {
