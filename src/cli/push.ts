@@ -2,6 +2,7 @@ import type { Command } from 'commander';
 import { formatBytes, formatCount } from '../base/format.ts';
 import { push, type PushResult } from '../workstation/push/push.ts';
 import { listProblems } from '../workstation/report.ts';
+import { confirm } from './output.ts';
 import { runTransfer } from './transfer.ts';
 
 export function define(command: Command): void {
@@ -12,7 +13,14 @@ export function define(command: Command): void {
     .action((folder: string, { project, message }: { project?: string; message?: string }) =>
       runTransfer(
         command,
-        (watch) => push({ folder, project, message, ...watch }),
+        (watch) =>
+          push({
+            folder,
+            project,
+            message,
+            confirmDeletions: (question) => confirm(command, question),
+            ...watch,
+          }),
         (result) => [...describeChanges(result, message), ...describeSkipped(result)],
       ),
     );

@@ -9,7 +9,9 @@ import { readStored, store } from '../stored.ts';
 import { readIgnores, type Ignores } from './ignore.ts';
 import { Layouts } from './layouts.ts';
 import { lockFolder } from './lock.ts';
+import { Mounts } from './mounts.ts';
 import type { FileSystemRules } from './name-rules.ts';
+import { Origin } from './origin.ts';
 import { FolderState, identityOf } from './state.ts';
 
 export const bindingSchema = z.object({
@@ -28,6 +30,8 @@ export interface Folder extends Disposable {
   stateFolder: string;
   state: FolderState;
   layouts: Layouts;
+  mounts: Mounts;
+  origin: Origin;
   rules: FileSystemRules;
   /** Reads the ignore file as it is now. */
   readIgnores(): Promise<Ignores>;
@@ -63,12 +67,16 @@ export async function openFolder(path: string, binding: Binding, ...own: string[
     const rules = probeRules(root, stateFolder);
     const state = await FolderState.load(join(stateFolder, 'state'));
     const layouts = new Layouts(join(stateFolder, 'layouts'));
+    const mounts = await Mounts.load({ root, rules, state });
+    const origin = await Origin.load(stateFolder);
     const lock = held.move();
     return {
       root,
       stateFolder,
       state,
       layouts,
+      mounts,
+      origin,
       rules,
       readIgnores: () =>
         readIgnores(

@@ -65,6 +65,15 @@ export class LocalTree {
     return this.#itemsIn(parentOf(path))?.get(nameOf(path));
   }
 
+  /** Whether nothing is at a path. Behind a folder that cannot be read, that is not known, and so false. */
+  lacks(path: string): boolean {
+    try {
+      return !this.find(path);
+    } catch {
+      return false;
+    }
+  }
+
   /** The item at a path, or else the nearest one above it. */
   nearest(path: string): LocalItem {
     return this.find(path) ?? this.nearest(parentOf(path));

@@ -1,23 +1,15 @@
-import { statSync } from 'node:fs';
 import { dirname } from 'node:path';
+import { lstatIfAllowed } from './tree.ts';
 
-function deviceOf(path: string): number | undefined {
-  try {
-    return statSync(path).dev;
-  } catch {
-    return undefined;
-  }
+/** Whether a volume is mounted at this very location. A link to one is not. */
+export function isMounted(location: string): boolean {
+  const device = lstatIfAllowed(location)?.dev;
+  const parent = dirname(location);
+  return device !== undefined && (parent === location || device !== lstatIfAllowed(parent)?.dev);
 }
 
-/** Where the volume that holds `path` is mounted, or `undefined` if there is no such path. */
-export function volumeOf(path: string): string | undefined {
-  const device = deviceOf(path);
-  if (device === undefined) return undefined;
-  let top = path;
-  while (dirname(top) !== top && deviceOf(dirname(top)) === device) top = dirname(top);
-  return top;
-}
-
-export function isMounted(volume: string): boolean {
-  return volumeOf(volume) === volume;
+/** Where the volume that holds a location is mounted, or `undefined` if nothing is there. */
+export function volumeOf(location: string): string | undefined {
+  if (!lstatIfAllowed(location)) return undefined;
+  return isMounted(location) ? location : volumeOf(dirname(location));
 }

@@ -5,7 +5,7 @@ import { Refusal } from '../../protocol/refusal.ts';
 import { pruneLayouts, type Folder } from '../folder/folder.ts';
 import type { Ignores } from '../folder/ignore.ts';
 import { localPathFault } from '../folder/name-rules.ts';
-import { isAtOrUnder } from '../folder/paths.ts';
+import { foldersHolding, isAtOrUnder } from '../folder/paths.ts';
 import { LocalTree } from '../folder/tree.ts';
 import { Downloader, type Sources } from '../line/download.ts';
 import type { Line } from '../line/line.ts';
@@ -65,19 +65,24 @@ export async function pullFolder(
   folder: Folder,
   line: Line,
   choices: PullChoices,
-  { countDeletedHere = true, unmounted = new Set<string>() } = {},
+  { countDeletedHere = true } = {},
 ): Promise<PullResult> {
   const { sequence, asOf, offline } = await refresh(folder.state, line, choices.at?.toString());
   const outcome: Outcome = { files: 0, removed: 0, bytesReused: 0, conflicts: [], kept: [], failed: [] };
   const site = { folder, tree: new LocalTree(folder.root, folder.rules), outcome, signal: choices.signal };
   const ignores = await folder.readIgnores();
+  const wanted = choices.restore ? folder.state.paths() : folder.state.incoming().map(({ path }) => path);
+  await folder.mounts.note(foldersHolding(wanted));
   // It takes a walk of the whole folder.
   const deletedHere = countDeletedHere || choices.restore ? findDeletedHere(site, ignores) : [];
   if (choices.restore) {
     for (const entry of deletedHere) folder.state.update(entry.path, { synced: undefined, incoming: entry });
+    // In this order, so that a crash does not leave a volume's files looking deleted.
+    await folder.state.save();
+    await folder.mounts.accept();
   }
 
-  const entries = writableEntries(site, ignores, unmounted);
+  const entries = writableEntries(site, ignores);
   const downloader = new Downloader(line);
   if (entries.some(({ kind }) => kind === 'file')) line.office().catch(() => {}); // The search runs beside the planning.
   await assemble(site, await clearWay(site, entries, choices.keepBoth ?? false), downloader, choices);
@@ -95,28 +100,24 @@ export async function pullFolder(
 }
 
 function findDeletedHere({ folder, tree }: Site, ignores: Ignores): Entry[] {
-  const isGone = (path: string): boolean => {
-    try {
-      return !tree.find(path) && tree.nearest(path).kind === 'folder';
-    } catch {
-      return false; // In a folder that cannot be read.
-    }
-  };
+  const isGone = (path: string): boolean => tree.lacks(path) && tree.nearest(path).kind === 'folder';
   return Array.from(folder.state.synced()).filter(
     ({ path, kind }) => isGone(path) && !folder.state.at(path).incoming && !ignores(path, kind === 'folder'),
   );
 }
 
 /** What is written under a bare mount point would seem deleted once the volume is back. */
-const volumeAway = 'lies in a volume that is not mounted. Mount it, or run office-cache sync restore';
+const volumeAway =
+  'lies where a volume has gone or come. Mount it as it was, or run pull --restore or sync restore';
 
 /** The hub's newer entries, less those that are ignored here or cannot be written to this file system. */
-function writableEntries({ folder, outcome }: Site, ignores: Ignores, unmounted: Set<string>): Entry[] {
+function writableEntries({ folder, outcome }: Site, ignores: Ignores): Entry[] {
+  const displaced = folder.mounts.displaced();
   return Array.from(folder.state.incoming()).filter(({ path, kind }) => {
     const isFolder = (kind === 'deleted' ? folder.state.at(path).synced?.kind : kind) === 'folder';
     if (!pathFault(path) && ignores(path, isFolder)) return false;
     const fault = kind === 'deleted' ? undefined : localPathFault(path, folder.rules);
-    const reason = unmounted.size > 0 && isAtOrUnder(path, unmounted) ? volumeAway : fault;
+    const reason = displaced.size > 0 && isAtOrUnder(path, displaced) ? volumeAway : fault;
     if (reason) outcome.failed.push({ path, reason });
     return !reason;
   });

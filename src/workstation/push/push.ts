@@ -10,6 +10,7 @@ import { listFromHub } from '../line/listing.ts';
 import { offerToCaches, Uploader } from '../line/upload.ts';
 import { withProblems, type PathProblem, type Watch } from '../report.ts';
 import { inFolder, type FolderOptions } from '../workplace.ts';
+import { questionAbout } from './accidents.ts';
 import { commitChanges } from './commits.ts';
 import { readChanges, stampsOf } from './read-changes.ts';
 import { surveyFolder } from './survey.ts';
@@ -19,6 +20,8 @@ export interface PushChoices extends Watch {
   message?: string;
   /** Sends only these files and folders, given as project paths. */
   paths?: readonly string[];
+  /** Called if the deletions look like an accident. Resolve to send them. Default: `confirmation_required`. */
+  confirmDeletions?: (question: string) => Promise<void>;
 }
 
 export type PushOptions = FolderOptions & PushChoices;
@@ -90,11 +93,17 @@ async function pushOnce(folder: Folder, line: Line, choices: PushChoices): Promi
     await state.save();
     throw conflictRefusal(survey.conflicts);
   }
+  const question = await questionAbout(folder, survey);
+  if (question) await (choices.confirmDeletions ?? refuseDeletions)(question);
   const uploader = new Uploader(line);
   const { changed: files, unchanged, failed } = await readChanges(folder, survey.files, uploader, choices);
   for (const { synced, stamp } of unchanged) state.agree(synced, stamp);
   const changes = [...survey.changes, ...files.map(({ change }) => change)];
   await commitChanges(state, line, { changes, stamps: stampsOf(files), message: choices.message });
+  if (!choices.paths) {
+    if (question) await folder.mounts.accept();
+    await folder.origin.adopt();
+  }
   if (changes.length > 0) pruneLayouts(folder);
   return {
     project: line.project.name,
@@ -107,6 +116,13 @@ async function pushOnce(folder: Folder, line: Line, choices: PushChoices): Promi
     skipped: survey.skipped,
     failed: [...survey.failed, ...failed],
   };
+}
+
+function refuseDeletions(question: string): never {
+  throw new Refusal(
+    'confirmation_required',
+    `${question}? Nothing was pushed. To go ahead, run office-cache push --yes.`,
+  );
 }
 
 function conflictRefusal(conflicts: PathProblem[]): Refusal {

@@ -70,6 +70,9 @@ export async function surveyFolder(
       if (systemCode(error) !== 'ENOENT') survey.failed.push(problemOf(item.path, error));
     }
   }
+  const changed = [...survey.changes, ...survey.files].map(({ path }) => path);
+  const newFolders = survey.changes.flatMap(({ path, kind }) => (kind === 'folder' ? path : []));
+  await folder.mounts.note([...newFolders, ...foldersHolding(changed)]);
   return survey;
 }
 

@@ -38,7 +38,6 @@ export class OpenShift {
   readonly #options: ShiftOptions;
   readonly #ending = new AbortController();
   readonly #backlog: Backlog;
-  readonly #doubts: Doubts;
   readonly #sender: Sender;
   readonly #receiver: Receiver;
   readonly #lockIdentity: string | undefined;
@@ -48,25 +47,12 @@ export class OpenShift {
 
   static async open(around: Surroundings, folder: Folder, options: ShiftOptions): Promise<OpenShift> {
     const backlog = await Backlog.load(join(folder.stateFolder, 'held.json'), around.clock);
-    return new OpenShift(
-      around,
-      folder,
-      options,
-      backlog,
-      await Doubts.load(folder, backlog, options.justReturned),
-    );
+    return new OpenShift(around, folder, options, backlog);
   }
 
-  private constructor(
-    around: Surroundings,
-    folder: Folder,
-    options: ShiftOptions,
-    backlog: Backlog,
-    doubts: Doubts,
-  ) {
+  private constructor(around: Surroundings, folder: Folder, options: ShiftOptions, backlog: Backlog) {
     this.#options = options;
     this.#backlog = backlog;
-    this.#doubts = doubts;
     this.#lockIdentity = lockIdentityOf(folder);
     const turns = new Turns();
     const signal = AbortSignal.any([options.signal, this.#ending.signal]);
@@ -80,13 +66,12 @@ export class OpenShift {
 
     this.#sender = new Sender(this.#shift, {
       backlog,
-      doubts,
+      doubts: new Doubts(folder, backlog, options.justReturned),
       isWatched: () => this.#isWatched,
       wantPull: () => this.#receiver.wake(),
     });
     this.#receiver = new Receiver(this.#shift, {
       heedOrders: () => this.#heedOrders(),
-      unmounted: () => doubts.unmounted(),
       onPulled: ({ kept, files, removed }, { wasRewound, wasAway }) => {
         if (wasRewound) this.#sender.rescan();
         this.#sender.touch(kept.flatMap(({ path, keptAs }) => [path, keptAs]));
@@ -116,9 +101,12 @@ export class OpenShift {
 
   /** Gives how many paths at or under `under` are still unsent. */
   async syncNow({ deletions, under }: { deletions?: 'confirm' | 'restore'; under: string }): Promise<number> {
-    if (deletions) await this.#doubts.forgetMounts();
-    if (deletions === 'confirm')
-      for (const work of this.#backlog.heldAs('confirmation_required')) work.confirmed = true;
+    if (deletions === 'confirm') {
+      const held = this.#backlog.heldAs('confirmation_required');
+      for (const work of held) work.confirmed = true;
+      const { folder, inTurn } = this.#shift;
+      await inTurn(() => folder.mounts.accept((top) => held.some(({ path }) => isWithin(path, top))));
+    }
     // The receiver must learn of trouble that has begun or ended, since it waits differently in each case.
     const wasInTrouble = this.#shift.contact.trouble !== undefined;
     await this.#receiver.pull({ restore: deletions === 'restore' }).catch((error: unknown) => {

@@ -23,8 +23,6 @@ const mostPullsInARow = 3;
 export interface ReceiverHooks {
   /** Ends the shift if the hub has ordered the folder purged. */
   heedOrders: () => Promise<void>;
-  /** The mount points of volumes that are away. */
-  unmounted: () => Set<string>;
   /** `wasRewound` means that the hub was restored from a backup, so that any file here may be unsent again. */
   onPulled: (result: PullResult, news: { wasRewound: boolean; wasAway: boolean }) => void;
 }
@@ -96,8 +94,7 @@ export class Receiver {
       await using line = await contact.openLine('read', signal);
       const cursor = await inTurn(async () => {
         const choices = { keepBoth: true, restore, signal };
-        const unmounted = this.#hooks.unmounted();
-        this.#note(await pullFolder(folder, line, choices, { countDeletedHere: false, unmounted }));
+        this.#note(await pullFolder(folder, line, choices, { countDeletedHere: false }));
         return folder.state.head?.cursor ?? undefined;
       });
       if (line.outage) throw line.outage;

@@ -110,7 +110,7 @@ export class Sender {
   }
 
   async #round(): Promise<void> {
-    const { clock, signal, inTurn } = this.#shift;
+    const { folder, clock, signal, inTurn } = this.#shift;
     const { backlog, doubts } = this.#parts;
     this.#roundsOpen += 1;
     try {
@@ -125,7 +125,8 @@ export class Sender {
           throw error;
         }
         if (backlog.isUnsaved) await inTurn(() => backlog.save());
-        if (doubts.isUnsaved) await inTurn(() => doubts.save());
+        // Only now, since the saved backlog holds the doubts about what a copy lacks.
+        if (folder.origin.isCopy && !doubts.justReturned) await inTurn(() => folder.origin.adopt());
       });
     } finally {
       this.#roundsOpen -= 1;
@@ -136,13 +137,9 @@ export class Sender {
   #takePaths(): string[] {
     const { root, rules, state } = this.#shift.folder;
     const tree = new LocalTree(root, rules);
-    const settled = this.#touches.takeSettled((path) => {
-      try {
-        return state.at(path).synced !== undefined && !tree.find(path);
-      } catch {
-        return false;
-      }
-    });
+    const settled = this.#touches.takeSettled(
+      (path) => state.at(path).synced !== undefined && tree.lacks(path),
+    );
     const due = this.#parts.backlog.takeDue();
     if (settled) return [...settled, ...due];
     this.#touches.add(due.filter((path) => !this.#touches.covers(path)));
@@ -157,7 +154,7 @@ export class Sender {
       this.#rescanAt = Infinity;
       try {
         const survey = await surveyFolder(folder, { signal });
-        await doubts.noteMounts(foldersHolding(folder.state.paths()));
+        await folder.mounts.note(foldersHolding(folder.state.paths()));
         const found = this.#workIn(survey);
         this.skipped = survey.skipped;
         this.#touches.add(found.keys().filter((path) => backlog.at(path)?.kind !== found.get(path)?.kind));
@@ -192,15 +189,10 @@ export class Sender {
   /** Looks at these paths, brings the backlog up to date with them, and gives what is ready to go. */
   async #prepare(paths: string[]): Promise<Load> {
     const { folder, signal, settleMs, faults, inTurn } = this.#shift;
-    const { backlog, doubts, wantPull } = this.#parts;
+    const { backlog, wantPull } = this.#parts;
     const survey = await inTurn(async () => {
       const surveyed = await surveyFolder(folder, { paths, signal });
       await folder.state.save();
-      const newFolders = pathsOf(surveyed.changes.filter(({ kind }) => kind === 'folder'));
-      await doubts.noteMounts([
-        ...newFolders,
-        ...foldersHolding([...newFolders, ...pathsOf(surveyed.files)]),
-      ]);
       return surveyed;
     });
     const found = this.#workIn(survey);
