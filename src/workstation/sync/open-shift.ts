@@ -68,6 +68,7 @@ export class OpenShift {
       backlog,
       doubts: new Doubts(folder, backlog, options.justReturned),
       isWatched: () => this.#isWatched,
+      hearWatcher: async () => this.#watcher?.catchUp(),
       wantPull: () => this.#receiver.wake(),
     });
     this.#receiver = new Receiver(this.#shift, {
@@ -128,7 +129,8 @@ export class OpenShift {
       blockStore.bytes += entry.content.size;
     }
     const resting = queue.held.length > 0 ? 'held' : 'idle';
-    const working = this.#sender.isBusy || this.#receiver.isBusy ? 'syncing' : resting;
+    const working =
+      this.#sender.isBusy || this.#receiver.isBusy || this.#watcher?.hasNews ? 'syncing' : resting;
     return {
       ...queue,
       pendingUploads: queue.pendingUploads + this.#sender.delivery.blocksQueued,

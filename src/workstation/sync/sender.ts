@@ -32,6 +32,8 @@ export interface SenderParts {
   backlog: Backlog;
   doubts: Doubts;
   isWatched: () => boolean;
+  /** Resolves once every change that the watcher could know of has been passed to `touch`. */
+  hearWatcher: () => Promise<void>;
   wantPull: () => void;
 }
 
@@ -111,12 +113,13 @@ export class Sender {
 
   async #round(): Promise<void> {
     const { folder, clock, signal, inTurn } = this.#shift;
-    const { backlog, doubts } = this.#parts;
+    const { backlog, doubts, hearWatcher } = this.#parts;
     this.#roundsOpen += 1;
     try {
       await this.#rounds.take(async () => {
         signal.throwIfAborted();
         if (clock.monotonic() >= this.#rescanAt) await this.#findMissedChanges();
+        await hearWatcher();
         const paths = this.#takePaths();
         try {
           if (paths.length > 0) await this.delivery.send(await this.#prepare(paths));
@@ -189,7 +192,7 @@ export class Sender {
   /** Looks at these paths, brings the backlog up to date with them, and gives what is ready to go. */
   async #prepare(paths: string[]): Promise<Load> {
     const { folder, signal, settleMs, faults, inTurn } = this.#shift;
-    const { backlog, wantPull } = this.#parts;
+    const { backlog, wantPull, hearWatcher } = this.#parts;
     const survey = await inTurn(async () => {
       const surveyed = await surveyFolder(folder, { paths, signal });
       await folder.state.save();
@@ -213,6 +216,8 @@ export class Sender {
       faults.report('push', unreadable(survey.failed));
     }
 
+    // The survey may have seen a change whose event is still on its way, such as one half of a move.
+    await hearWatcher();
     // A file in a new folder can be written to before anything watches it.
     this.#touches.add(
       pathsOf(survey.files.filter(({ changedAt }) => Math.abs(Date.now() - changedAt) < settleMs)),

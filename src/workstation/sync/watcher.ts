@@ -1,5 +1,6 @@
 import { watch, type FSWatcher } from 'node:fs';
 import { join, sep } from 'node:path';
+import { setImmediate } from 'node:timers/promises';
 import { systemCode } from '../../base/errors.ts';
 import { stateFolderName } from '../../protocol/entries.ts';
 import type { Ignores } from '../folder/ignore.ts';
@@ -53,6 +54,19 @@ export class Watcher {
     return this.#work;
   }
 
+  /** Whether events have come that `onChange` has not been told of. */
+  get hasNews(): boolean {
+    return this.#heard.size > 0;
+  }
+
+  /** Resolves once `onChange` knows of every event that the system has queued by now. */
+  async catchUp(): Promise<void> {
+    // Between two immediates, the event loop is sure to read its queues.
+    await setImmediate();
+    await setImmediate();
+    await this.#reportInTurn();
+  }
+
   close(): void {
     this.#closed.abort();
     uncover(this.#top);
@@ -84,13 +98,13 @@ export class Watcher {
   #hear(parent: Branch, name: string | null, moved: boolean): void {
     if (name === null || (this.#events += 1) === floodEvents) this.#options.onFlood();
     if (!name) return;
-    if (this.#heard.size === 0) {
-      setTimeout(() => {
-        this.#work = this.#work.then(() => this.#report());
-      }, gatherMs);
-    }
+    if (this.#heard.size === 0) setTimeout(() => void this.#reportInTurn(), gatherMs);
     const location = join(parent.location, name);
     this.#heard.set(location, { parent, name, moved: moved || (this.#heard.get(location)?.moved ?? false) });
+  }
+
+  #reportInTurn(): Promise<void> {
+    return (this.#work = this.#work.then(() => this.#report()));
   }
 
   async #report(): Promise<void> {

@@ -9,7 +9,7 @@ import { applyQuarantine, listIncidents, releaseIncident } from '../../../src/pr
 import { setOrg } from '../../support/fleet.ts';
 import { seededBytes } from '../../support/scratch.ts';
 import { failures } from '../gate.ts';
-import { expectSoon, numbered, sync, syncedDesk, untilHeld } from './rig.ts';
+import { expectSoon, numbered, pass, sync, syncedDesk, untilHeld } from './rig.ts';
 
 const params = { project: 'film' };
 
@@ -18,7 +18,7 @@ test('work saved while the hub is away is kept across a restart, and goes when i
   gate.on(/./, failures.refusing);
   desk.write({ edited: '2', deleted: null, created: '3' });
   await untilHeld(first, 'hub_unreachable', 3);
-  await first.clock.advance(minuteMs);
+  await pass(first, minuteMs);
   await first.stop();
 
   const engine = await sync(desk, { clock: first.clock });
@@ -31,9 +31,7 @@ test('work saved while the hub is away is kept across a restart, and goes when i
     commitsRefused: 0,
   });
   gate.open();
-  await expect
-    .poll(() => first.clock.advance(30 * secondMs).then(atHub))
-    .toEqual({ edited: '2', created: '3' });
+  await expect.poll(() => pass(engine, 30 * secondMs).then(atHub)).toEqual({ edited: '2', created: '3' });
   await expectSoon(engine).toMatchObject({ activity: 'idle', pendingUploads: 0, held: [] });
 });
 
@@ -45,11 +43,11 @@ test('a rate limit is waited out, by later saves too, and the blocks are sent on
   expect(engine.snapshot()).toMatchObject({ pendingUploads: 0, commitsPending: 1, commitsRefused: 0 });
   gate.open();
   gate.seen.length = 0;
-  await engine.clock.advance(599 * secondMs);
+  await pass(engine, 599 * secondMs);
   desk.write({ 'b/': '' });
   await untilHeld(engine, 'rate_limited', 2);
   expect(gate.seen).toEqual([]);
-  await engine.clock.advance(secondMs);
+  await pass(engine, secondMs);
   await expect.poll(atHub).toEqual({ a: '1' });
   expect(gate.seen.filter((url) => url.includes('blocks'))).toEqual([]);
 });
@@ -66,7 +64,7 @@ test('a locked file waits alone, and one moved into a locked folder stays in its
   expect(await atHub()).toEqual({ ...files, free: '2' });
   expect(engine.snapshot()).toMatchObject({ commitsPending: 3, commitsRefused: 0 });
   for (const { lock } of locks) await admin.call(releaseLock, { params: { ...params, lock: lock.id } });
-  await engine.clock.advance(30 * secondMs);
+  await pass(engine, 30 * secondMs);
   await expect.poll(atHub).toEqual({ locked: '2', free: '2', 'theirs/moving': 'm', 'theirs/x': 'x' });
 });
 
@@ -75,7 +73,7 @@ test('a quarantined user’s work is held, pulls go on, and the release sends it
   await admin.call(applyQuarantine, { body: { user: member.userId } });
   desk.write({ mine: '1' });
   for (let attempts = 1; attempts <= 6; attempts += 1) {
-    await engine.clock.advance(30 * secondMs);
+    await pass(engine, 30 * secondMs);
     await expectSoon(engine).toMatchObject({ activity: 'held', held: [{ code: 'quarantined', attempts }] });
   }
   expect(engine.snapshot()).toMatchObject({
@@ -91,7 +89,7 @@ test('a quarantined user’s work is held, pulls go on, and the release sends it
 
   const [incident] = await admin.call(listIncidents);
   await admin.call(releaseIncident, { params: { incident: incident!.id } });
-  await engine.clock.advance(30 * secondMs);
+  await pass(engine, 30 * secondMs);
   await expect.poll(atHub).toEqual({ mine: '1', theirs: '2' });
 });
 
@@ -128,9 +126,9 @@ test('work over the quota is retried every 15 minutes, while deletions and moves
   ]);
 
   await setQuota('0');
-  await engine.clock.advance(15 * minuteMs - 1);
+  await pass(engine, 15 * minuteMs - 1);
   await expectSoon(engine).toMatchObject({ activity: 'held', held: [{ attempts: 1 }] });
-  await engine.clock.advance(1);
+  await pass(engine, 1);
   await expect.poll(paths).toEqual(['a', 'b', 'there']);
 });
 
@@ -141,7 +139,7 @@ test('at the project’s limit new work is held, and goes once there is room', a
   await untilHeld(engine, 'project_storage_full', 2);
   await expect.poll(atHub).toEqual({ a: '1' });
   hub.hub.settings.projectEntryLimit = 10;
-  await engine.clock.advance(30 * secondMs);
+  await pass(engine, 30 * secondMs);
   await expect.poll(atHub).toEqual({ a: '1', 'new/c': '3' });
 });
 
@@ -157,5 +155,5 @@ test('a commit whose answer was lost, and then another save, make no conflict', 
   desk.write({ a: '3' });
   await expectSoon(engine).toMatchObject({ held: [{ code: 'hub_unreachable' }] });
   gate.open();
-  await expect.poll(() => engine.clock.advance(30 * secondMs).then(atHub)).toEqual({ a: '3' });
+  await expect.poll(() => pass(engine, 30 * secondMs).then(atHub)).toEqual({ a: '3' });
 });

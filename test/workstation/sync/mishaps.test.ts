@@ -4,7 +4,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { mountVolume, type Desk } from '../../support/desk.ts';
 import type { Files } from '../../support/files.ts';
 import { scratchFolder } from '../../support/scratch.ts';
-import { expectSoon, numbered, sync, syncedDesk, untilHeld } from './rig.ts';
+import { expectSoon, numbered, pass, sync, syncedDesk, untilHeld } from './rig.ts';
 
 function keepWriting(desk: Desk, ...steps: Files[]) {
   const timer = setInterval(() => steps.forEach(desk.write), 5);
@@ -82,7 +82,7 @@ test('a path that is in the way of every pull is not pulled without pause', asyn
   await expectSoon(engine).toMatchObject({ notPulled: [{ path: 'plan' }] });
   expect(saves).toBeLessThan(10);
   gate.open();
-  await engine.clock.advance(600_000);
+  await pass(engine, 600_000);
   await expect.poll(() => desk.tree().plan).toBe('theirs');
 });
 

@@ -3,34 +3,33 @@ import { dayMs, hourMs, minuteMs } from '../../../src/base/clock.ts';
 import { listOffline, returnOffline, takeOffline } from '../../../src/workstation/index.ts';
 import { twoDesks } from '../../support/desk.ts';
 import { failures } from '../gate.ts';
-import { expectSoon, syncedDesk, untilHeld } from './rig.ts';
+import { expectSoon, expectStatus, pass, syncedDesk, untilHeld } from './rig.ts';
 
 test('a reservation keeps others out, is renewed while the hub is there, and goes back with its work', async () => {
   const { hub, desk, gate, engine, colleague, atHub } = await syncedDesk({ 'site/plan': '1' });
   const place = { location: desk.at('site'), env: desk.env };
-  const pass = (ms: number) => hub.clock.advance(ms).then(() => engine.clock.advance(ms));
+  const passForBoth = (ms: number) => hub.clock.advance(ms).then(() => pass(engine, ms));
   await takeOffline({ ...place, days: 2 });
-  expect(await engine.status()).toMatchObject({ scopeReservations: 1, checkoutExpiringSoon: 0 });
+  await expectStatus(engine).toMatchObject({ scopeReservations: 1, checkoutExpiringSoon: 0 });
   colleague.write({ 'site/theirs': '1' });
   await expect(colleague.push()).rejects.toMatchObject({ code: 'locked' });
 
-  await pass(hourMs);
+  await passForBoth(hourMs);
   const renewedUntil = new Date(hub.clock.now() + 2 * dayMs).toISOString();
   await expect
     .poll(() => listOffline(desk))
     .toMatchObject([{ path: 'site', expiresAt: renewedUntil, confirmed: true }]);
 
   gate.on(/./, failures['answering 429']);
-  await expect
-    .poll(() => pass(hourMs).then(() => engine.snapshot().checkoutRenewFailures))
-    .toBeGreaterThan(0);
-  await pass(Date.parse(renewedUntil) - hub.clock.now() - 23 * hourMs);
-  expect(await engine.status()).toMatchObject({ scopeReservations: 1, checkoutExpiringSoon: 1 });
+  await passForBoth(hourMs);
+  expect(engine.snapshot().checkoutRenewFailures).toBe(1);
+  await passForBoth(Date.parse(renewedUntil) - hub.clock.now() - 23 * hourMs);
+  await expectStatus(engine).toMatchObject({ scopeReservations: 1, checkoutExpiringSoon: 1 });
   expect(await listOffline(desk)).toMatchObject([{ path: 'site', confirmed: false }]);
 
   gate.on(/commits/, failures['answering 429']);
   await expect
-    .poll(() => pass(10 * minuteMs).then(() => engine.snapshot()))
+    .poll(() => passForBoth(10 * minuteMs).then(() => engine.snapshot()))
     .toMatchObject({
       activity: 'idle',
       checkoutRenewFailures: 0,
@@ -43,7 +42,7 @@ test('a reservation keeps others out, is renewed while the hub is there, and goe
   expect(await returnOffline(place)).toMatchObject({ returned: [{ path: 'site' }] });
   expect(await atHub()).toEqual({ 'site/plan': '2' });
   await expectSoon(engine).toMatchObject({ activity: 'idle' });
-  expect(await engine.status()).toMatchObject({ scopeReservations: 0 });
+  await expectStatus(engine).toMatchObject({ scopeReservations: 0 });
   await colleague.push();
 });
 

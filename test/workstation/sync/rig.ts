@@ -21,7 +21,25 @@ export async function sync(desk: Desk, options: Partial<SyncOptions> = {}) {
   return Object.assign(engine, { clock });
 }
 
+export type TestEngine = Awaited<ReturnType<typeof sync>>;
+
 export const expectSoon = (engine: SyncEngine) => expect.poll(() => engine.snapshot());
+
+/** A single `status` gives up on a slow hub, and then says what was last known. */
+export const expectStatus = (engine: SyncEngine) => expect.poll(() => engine.status());
+
+/** The sender, the receiver and the renewer of reservations. */
+const loopsOfAnEngine = 3;
+
+/** Waits until an engine with a clock of its own has nothing to do but wait. */
+export const untilAsleep = ({ clock }: TestEngine) => expect.poll(() => clock.sleepers).toBe(loopsOfAnEngine);
+
+/** Moves the engine's clock once it sleeps, since a later sleep would miss the step, and lets it fall asleep again. */
+export async function pass(engine: TestEngine, ms: number) {
+  await untilAsleep(engine);
+  await engine.clock.advance(ms);
+  await untilAsleep(engine);
+}
 
 /** A project with `files`, a member's synced folder that reaches the hub through a gate, and the owner's folder. */
 export async function syncedDesk(files: Files = {}, options: Partial<SyncOptions> = {}) {
@@ -35,6 +53,7 @@ export async function syncedDesk(files: Files = {}, options: Partial<SyncOptions
   const desk = deskAt(gate.url, member.token);
   const engine = await sync(desk, options);
   await expectSoon(engine).toMatchObject({ activity: 'idle' });
+  await untilAsleep(engine);
   return { hub, admin, member, share, gate, desk, engine, colleague, atHub: () => getTexts(admin, 'film') };
 }
 
@@ -42,9 +61,10 @@ export const numbered = (count: number, folder = 'many') =>
   Object.fromEntries(Array.from({ length: count }, (_, index) => [`${folder}/${index}`, `file ${index}`]));
 
 /** Waits until the engine is at rest with `count` paths held for this one reason. */
-export async function untilHeld(engine: SyncEngine, code: string, count = 1) {
+export async function untilHeld(engine: TestEngine, code: string, count = 1) {
   await expectSoon(engine).toMatchObject({
     activity: expect.stringMatching(/held|offline/),
     held: [{ code, count }],
   });
+  await untilAsleep(engine);
 }

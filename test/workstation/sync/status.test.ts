@@ -19,7 +19,7 @@ import { addProject, getTexts, putFiles } from '../../support/files.ts';
 import { startTestHub } from '../../support/hub.ts';
 import { scratchFolder, seededBytes } from '../../support/scratch.ts';
 import { failures } from '../gate.ts';
-import { expectSoon, sync, syncedDesk, untilHeld } from './rig.ts';
+import { expectSoon, expectStatus, pass, sync, syncedDesk, untilHeld } from './rig.ts';
 
 // The fields about held work are driven in holds.test.ts, and those about reservations in offline.test.ts.
 
@@ -56,23 +56,21 @@ test('a long upload shows here and at a colleague’s, holds a write lock, and s
   });
   await member.client.call(takeLock, { params: { project: 'film' }, body: { path: 'other' } });
   desk.write({ large: seededBytes(1, 9 * MiB) });
-  await expect.poll(() => theirs.status()).toMatchObject({ peerPendingUploads: 1, activeLocks: 0 });
-  const status = await engine.status();
-  expect(status).toMatchObject({
+  await expectStatus(theirs).toMatchObject({ peerPendingUploads: 1, activeLocks: 0 });
+  // The colleague is told on a timer, which may be before the file is locked or read.
+  await expectStatus(engine).toMatchObject({
     activeLocks: 1,
     checkoutLocks: 1,
     peerPendingUploads: 0,
     pendingBytes: 9 * MiB,
   });
-  expect(status.pendingUploads).toBeGreaterThan(1);
+  await expect.poll(() => engine.snapshot().pendingUploads).toBeGreaterThan(1);
   colleague.write({ note: 'meanwhile' });
   await expect.poll(() => desk.tree().note).toBe('meanwhile');
 
   stalled.resolve();
-  await expect
-    .poll(() => engine.status())
-    .toMatchObject({ activity: 'idle', activeLocks: 0, pendingUploads: 0 });
-  await expect.poll(() => theirs.status()).toMatchObject({ peerPendingUploads: 0, blockStore: { files: 2 } });
+  await expectStatus(engine).toMatchObject({ activity: 'idle', activeLocks: 0, pendingUploads: 0 });
+  await expectStatus(theirs).toMatchObject({ peerPendingUploads: 0, blockStore: { files: 2 } });
 });
 
 test('commits arrive through the cache, and status adds up all of a user’s folders', async () => {
@@ -88,6 +86,10 @@ test('commits arrive through the cache, and status adds up all of a user’s fol
   ana.write({ clip: seededBytes(1, 500_000) });
   await expectSoon(receiver).toMatchObject({ activity: 'idle', lastSequenceId: 1 });
 
+  // A look for caches may outlast a status, and is not repeated for ten seconds.
+  await expect
+    .poll(() => pass(receiver, 10 * secondMs).then(() => receiver.status()))
+    .toMatchObject({ peers: [{ name: 'office' }] });
   const status = await syncStatus({ env: ben.env });
   expect(status).toMatchObject({
     peers: [{ name: 'office', rttMs: expect.any(Number) }],
@@ -113,19 +115,18 @@ test('signing out holds the work, and signing in again sends it, with no restart
   await expectSoon(engine).toMatchObject({ activity: 'idle' });
   await logout({ env: desk.env });
   desk.write({ a: '1' });
-  await expect
-    .poll(() => engine.status())
-    .toMatchObject({
-      auth: 'signed out',
-      mounted: false,
-      mountState: 'paused',
-      mountError: { code: 'not_signed_in' },
-      held: [{ code: 'not_signed_in' }],
-    });
+  await expectStatus(engine).toMatchObject({
+    auth: 'signed out',
+    mounted: false,
+    mountState: 'paused',
+    mountError: { code: 'not_signed_in' },
+    held: [{ code: 'not_signed_in' }],
+  });
   await login({ env: desk.env, token: (await hub.signIn(hub.owner.userId)).token });
-  const atHub = () => getTexts(hub.owner.client, 'film');
-  await expect.poll(() => engine.clock.advance(minuteMs).then(atHub)).toEqual({ a: '1' });
-  await expectSoon(engine).toMatchObject({ auth: 'signed in', mounted: true });
+  await expect
+    .poll(() => pass(engine, minuteMs).then(() => engine.snapshot()))
+    .toMatchObject({ auth: 'signed in', mounted: true, activity: 'idle' });
+  expect(await getTexts(hub.owner.client, 'film')).toEqual({ a: '1' });
 });
 
 test.each([
@@ -154,7 +155,7 @@ test('a removed person’s engines purge their folders, keep unsent work, send o
   await expectSoon(second).toMatchObject({ activity: 'idle' });
   gate.on(/commits/, failures['answering 429']);
   desk.write({ edited: 'mine' });
-  await untilHeld(engine, 'rate_limited');
+  await expectSoon(engine).toMatchObject({ activity: 'held', held: [{ code: 'rate_limited' }] });
   await admin.call(removeMember, { params: { member: member.userId } });
   await putFiles(admin, 'film', { later: '1' });
 

@@ -7,7 +7,7 @@ import { listConflicts, resolveConflict } from '../../../src/workstation/index.t
 import { mountVolume, twoDesks } from '../../support/desk.ts';
 import { listEntries } from '../../support/files.ts';
 import { scratchFolder, seededBytes } from '../../support/scratch.ts';
-import { expectSoon, numbered, sync, syncedDesk } from './rig.ts';
+import { expectSoon, numbered, pass, sync, syncedDesk } from './rig.ts';
 
 test('saves, moves and deletions reach a colleague with nobody asking', async () => {
   const { ana, ben } = await twoDesks({ old: '0' });
@@ -59,7 +59,7 @@ test('a rescan finds what no event told of', async () => {
   const { desk, engine, atHub } = await syncedDesk({ edited: '1', deleted: '1' }, { watch: false });
   desk.write({ edited: '2', deleted: null, 'new/file': '3' });
   symlinkSync('edited', desk.at('link'));
-  await engine.clock.advance(10 * minuteMs);
+  await pass(engine, 10 * minuteMs);
   await expect.poll(atHub).toEqual({ edited: '2', 'new/file': '3' });
   expect(engine.snapshot()).toMatchObject({ watching: false, skipped: [{ path: 'link' }] });
 });
