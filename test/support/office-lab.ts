@@ -33,9 +33,12 @@ export class OfficeLab extends AsyncDisposableStack {
   async open() {
     this.defer(() => rm(this.#root, { recursive: true, force: true, maxRetries: 5 }));
     this.router = await Host.create(this);
+    // A bridge with no hardware address of its own takes the lowest of its ports'. A new host could then change the
+    // router's address, and cut off the hosts that remember the old one.
     const bridges = Object.entries(subnets).map(
-      ([name, prefix]) =>
-        `ip link add ${name} up type bridge mcast_snooping 0; ip address add ${prefix}.1/24 dev ${name}`,
+      ([name, prefix], index) => `
+        ip link add ${name} address 02:00:00:00:00:0${index + 1} up type bridge mcast_snooping 0
+        ip address add ${prefix}.1/24 dev ${name}`,
     );
     await this.router.sh(`
       ${bridges.join('\n')}
