@@ -206,16 +206,26 @@ describe('with several caches', () => {
       expect(caches[index]!.fetched).toEqual(expect.arrayContaining(before[index]!));
   });
 
-  test("a pin's holder is asked first, and what the hub could not give it is not fetched again", async () => {
+  test("a pin's holder is asked first", async () => {
     const [plain, holder] = await startCaches(
-      { held: many, atHub: blocks },
+      { held: many },
       { held: many.slice(10), listed: { pinned: true } },
     );
-    expect(await pull(await openOffice([plain!, holder!]), [...many, ...blocks])).toEqual({
-      got: 600,
-      left: 4,
-    });
+    expect(await pull(await openOffice([plain!, holder!]), many)).toEqual({ got: 600, left: 0 });
     expect(plain).toMatchObject({ bytesServed: 10 * 50, fetched: [] });
+  });
+
+  test('a second cache fetches the share of one that is cut off from the hub', async () => {
+    const [cutOff, connected] = await startCaches({}, { atHub: many });
+    expect(await pull(await openOffice([cutOff!, connected!]), many)).toEqual({ got: 600, left: 0 });
+    expect(cutOff!.fetched.length).toBeGreaterThan(200);
+    expect(connected!.fetched).toHaveLength(600);
+  });
+
+  test('no more than two caches try the hub for a block', async () => {
+    const caches = await startCaches({}, {}, {});
+    expect(await pull(await openOffice(caches), many)).toEqual({ got: 0, left: 600 });
+    expect(caches.flatMap(({ fetched }) => fetched)).toHaveLength(2 * 600);
   });
 
   test("only one site's caches are used, until the hub is away", async () => {

@@ -13,6 +13,8 @@ const maxHeldBytes = 32 * 1024 * 1024;
 const wantsPerTurn = 16;
 /** A full window is topped up only once it has this much room, since each frame costs both ends a write and a read. */
 const topUp = { wants: 512, bytes: 4 * 1024 * 1024 };
+/** One cache may be cut off from the hub, and the next then stands in. Each failed try can take seconds. */
+const maxHubTries = 2;
 
 export interface Routes {
   readonly caches: readonly OfficeCache[];
@@ -27,8 +29,8 @@ export class Errand implements Request {
   readonly #dispatcher: Dispatcher;
   readonly #order: readonly OfficeCache[];
   #place = 0;
-  /** One cache has tried the hub for it. No other should, or the block could cross the line twice. */
-  #hubWasTried = false;
+  /** How many caches have tried the hub for it, in vain. */
+  #hubTries = 0;
   heldOnly = false;
 
   constructor(want: Want, job: FetchJob, dispatcher: Dispatcher) {
@@ -40,7 +42,7 @@ export class Errand implements Request {
 
   answer(bytes: Buffer | undefined): void {
     if (bytes) return this.#dispatcher.deliver(this, bytes);
-    this.#hubWasTried ||= !this.heldOnly;
+    if (!this.heldOnly) this.#hubTries += 1;
     this.moveOn();
   }
 
@@ -60,13 +62,14 @@ export class Errand implements Request {
 
   /** With the hub away, every cache is asked what it holds before one is left to try the hub for itself. */
   #nextCache(): OfficeCache | undefined {
+    const askingAround = this.#dispatcher.routes.hubAway && this.#order.length > 1;
     while (this.#place < this.#order.length) {
       const cache = this.#order[this.#place++]!;
-      this.heldOnly = this.#hubWasTried || (this.#dispatcher.routes.hubAway && this.#order.length > 1);
+      this.heldOnly = askingAround || this.#hubTries >= maxHubTries;
       if (!cache.down) return cache;
     }
     this.heldOnly = false;
-    return this.#hubWasTried ? undefined : this.#order.find((cache) => !cache.down);
+    return this.#hubTries > 0 ? undefined : this.#order.find((cache) => !cache.down);
   }
 }
 
