@@ -113,7 +113,12 @@ export class ReadThrough {
         else if (wanted.every(inTheAir)) attempts += 1;
       }
     }
-    for (const flight of flights) if (inTheAir(flight)) this.#flights.end(flight, failure);
+    const givenUp = flights.filter(inTheAir);
+    const missed = givenUp.some(({ waiters }) =>
+      waiters.some(({ deliver, signal }) => deliver && !signal.aborted),
+    );
+    if (failure && missed) this.#parts.faults.report('fetching blocks', failure);
+    for (const flight of givenUp) this.#flights.end(flight, failure);
   }
 
   async #worthRetrying(error: unknown): Promise<boolean> {

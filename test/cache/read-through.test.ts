@@ -74,6 +74,13 @@ test('wrong bytes from the hub are never served or stored, and the fault is name
   });
 });
 
+test('a reader that is turned back to the hub leaves the reason in the status', async () => {
+  const { cache, line, pass, blocks } = await startOffice();
+  line.on('download', refuse(403, 'forbidden'));
+  expect(await read(pass, blocks)).toBe(0);
+  expect(cache.status().recentErrors).toMatchObject([{ during: 'fetching blocks', code: 'forbidden' }]);
+});
+
 test('a pusher’s blocks are stored only if they match their ids and its grant writes', async () => {
   const { hub, owner, cache, line, pass } = await startOffice();
   const [honest, other] = makeBlocks('pushed', 2, 1000);
