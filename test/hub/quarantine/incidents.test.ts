@@ -155,7 +155,7 @@ test('an admin blocks a person or a project key by hand, and releases them', asy
 test('a blocked admin or owner needs someone else to release them, and cannot make that someone', async () => {
   const { hub, ana, states } = await startWatched();
   const [admin, owner] = [await hub.addUser('admin'), await hub.addUser('owner', 'second')];
-  await hub.signIn(ana.userId, 'laptop');
+  await push(await hub.signIn(ana.userId, 'laptop'), { notes: 'new' });
   for (const [round, { client, actor }] of [admin, owner].entries()) {
     const { details } = await push({ client }, run(0, 10, `bad ${round}`)).catch((error) => error);
     const request = { params: { incident: details.incidentId } };
