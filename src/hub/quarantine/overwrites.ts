@@ -1,6 +1,17 @@
+import { inBatches } from '../../base/lists.ts';
 import type { Db } from '../db/database.ts';
+import { parentOf, rowsPerStatement } from '../files/state.ts';
 import { classify, type FileAt, type FileVersion } from './classify.ts';
-import { extensionOf, pairByContent, pairByFolder, pairByName, pairInOrder, type Pair } from './pairs.ts';
+import {
+  extensionOf,
+  pairByContent,
+  pairByFolder,
+  pairByName,
+  pairInOrder,
+  stemOf,
+  stemsIn,
+  type Pair,
+} from './pairs.ts';
 import {
   readCopies,
   readOwnPushes,
@@ -97,32 +108,48 @@ async function pairWithEarlierAdditions(tx: Db, push: Watched, pairing: Pairing)
   if (gone.size === 0) return;
   const ownPushes = await readOwnPushes(tx, push);
   const recent = await readRecentFiles(tx, push, ownPushes, 2 * gone.size);
-  const spare = await spareAdditions(tx, push, recent, [...gone]);
-
-  const copies = spare.length > 0 ? await readCopies(tx, push, ownPushes, [...gone]) : recent;
-  const copied = new Set<string>();
-  for (const [deletion, copy] of pairByContent(gone, copies)) {
-    gone.delete(deletion);
-    copied.add(copy.path);
-    settled.additions.push(copy.path);
-  }
-
-  const additions = new Set(spare.filter(({ path }) => !copied.has(path)));
-  const settle = (pairs: [FileVersion, FileVersion][]): void => {
-    for (const [deletion, addition] of pairs.filter(([went, came]) => came.version > went.version)) {
+  const copies = new Set<string>();
+  const settleMoves = (files: FileAt[]): void => {
+    const free = files.filter(({ path }) => !copies.has(path));
+    for (const [deletion, copy] of pairByContent(gone, free)) {
       gone.delete(deletion);
-      additions.delete(addition);
-      settled.additions.push(addition.path);
-      overwrites.push({ path: deletion.path, root: '', sequence: addition.version });
+      copies.add(copy.path);
+      settled.additions.push(copy.path);
     }
   };
-  settle(pairByName(gone, additions));
-  const { fresh = [], older = [] } = Object.groupBy(gone, ({ version }) =>
-    ownPushes.has(version) ? 'fresh' : 'older',
-  );
-  settle(pairByFolder(older, additions));
-  // Weeding out some of the like files that one has just added is a plain delete.
-  const weeded = new Set(fresh.map(({ path }) => extensionOf(path)));
-  const unlike = [...additions].filter(({ path }) => !weeded.has(extensionOf(path)));
-  settle(pairByFolder(fresh, unlike));
+  settleMoves(recent);
+  const suspects = recent.filter(couldReplace([...gone], ownPushes));
+  if (suspects.length === 0) return;
+  settleMoves(await readCopies(tx, push, ownPushes, [...gone]));
+
+  for (const batch of inBatches(suspects, rowsPerStatement)) {
+    if (gone.size === 0) return;
+    const additions = new Set(
+      (await spareAdditions(tx, push, batch)).filter(({ path }) => !copies.has(path)),
+    );
+    for (const pair of [pairByName, pairByFolder]) {
+      for (const [deletion, addition] of pair(gone, additions)) {
+        if (addition.version <= deletion.version) continue;
+        gone.delete(deletion);
+        additions.delete(addition);
+        settled.additions.push(addition.path);
+        overwrites.push({ path: deletion.path, root: '', sequence: addition.version });
+      }
+    }
+  }
+}
+
+/** Weeding out some of the like files that one has just added is a plain delete. */
+function couldReplace(deletions: FileVersion[], ownPushes: Map<number, number>): (file: FileAt) => boolean {
+  const stems = new Set(deletions.map(({ path }) => stemOf(path)));
+  const weededIn = new Map<string, Set<string>>();
+  for (const { path, version } of deletions) {
+    const extensions = weededIn.get(parentOf(path)) ?? new Set();
+    if (ownPushes.has(version)) extensions.add(extensionOf(path));
+    weededIn.set(parentOf(path), extensions);
+  }
+  return ({ path }) => {
+    const weeded = weededIn.get(parentOf(path));
+    return !!weeded && (!weeded.has(extensionOf(path)) || stemsIn(path).some((stem) => stems.has(stem)));
+  };
 }

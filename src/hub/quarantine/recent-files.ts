@@ -1,6 +1,6 @@
 import { inBatches } from '../../base/lists.ts';
 import type { Db } from '../db/database.ts';
-import { parentOf, rowsPerStatement } from '../files/state.ts';
+import { rowsPerStatement } from '../files/state.ts';
 import { readVersionsWhere } from '../files/versions.ts';
 import type { FileAt, FileVersion } from './classify.ts';
 import type { Watched } from './watched.ts';
@@ -77,25 +77,21 @@ export async function readCopies(
   );
 }
 
-/** Those of `files` that are new, lie beside one of `deletions`, and were neither moved there nor paired before. */
+/** Those of a batch of `files` that are new, and were neither moved there nor paired before. */
 export async function spareAdditions(
   tx: Db,
   { actor, project, since }: Watched,
   files: FileVersion[],
-  deletions: FileAt[],
 ): Promise<FileVersion[]> {
-  const folders = new Set(deletions.map(({ path }) => parentOf(path)));
-  const spare = new Set(files.map(({ path }) => path).filter((path) => folders.has(parentOf(path))));
-  for (const batch of inBatches([...spare], rowsPerStatement)) {
-    const settled = await tx
-      .selectFrom('settled_additions')
-      .select('path')
-      .where((row) => row.and({ user_id: actor.userId, project_id: project.id }))
-      .where('path', 'in', batch)
-      .where('at', '>', since)
-      .execute();
-    for (const { path } of settled) spare.delete(path);
-  }
+  const spare = new Set(files.map(({ path }) => path));
+  const settled = await tx
+    .selectFrom('settled_additions')
+    .select('path')
+    .where((row) => row.and({ user_id: actor.userId, project_id: project.id }))
+    .where('path', 'in', [...spare])
+    .where('at', '>', since)
+    .execute();
+  for (const { path } of settled) spare.delete(path);
   const notNew = await readVersionsWhere(tx, project.id, [...spare], (row) =>
     row('replaced_by', 'is not', null),
   );
