@@ -1,5 +1,6 @@
 import { messageOf } from '../base/errors.ts';
 import { createLog, type Log } from '../base/log.ts';
+import { shrinkAtRest } from '../base/shrink-at-rest.ts';
 import { notifyReady, notifyStatus } from '../base/systemd.ts';
 import { loadCacheSettings } from '../settings/cache-settings.ts';
 import { applyNetworkSettings } from '../settings/network.ts';
@@ -35,6 +36,7 @@ export async function runCache(
   onListening(where);
   void notifyReady(describeLink(hub));
   reportLinkChanges(cache, log);
+  shrinkAtRest();
 
   log.info({ signal: await stopRequested }, 'Stopping.');
   await cache.stop();

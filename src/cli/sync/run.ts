@@ -1,11 +1,11 @@
 import type { Command } from 'commander';
+import { keepYoungGenerationSmall, shrinkAtRest } from '../../base/shrink-at-rest.ts';
 import { isRefusal } from '../../protocol/refusal.ts';
 import { applyProxyAndCa } from '../../workstation/account/home.ts';
 import { startSync } from '../../workstation/sync/engine.ts';
 import { environmentAtLogin } from '../../workstation/sync/install.ts';
 import { note, printResult } from '../output.ts';
 import { exitCodeOf } from '../program.ts';
-import { staySmall } from './stay-small.ts';
 
 /** Everything on disk survives a kill, so a stop that hangs is cut short. */
 const stopWithinMs = 4500;
@@ -19,7 +19,8 @@ export async function runEngine(
   try {
     const env = atLogin === undefined ? process.env : await environmentAtLogin(atLogin);
     applyProxyAndCa(env);
-    staySmall();
+    keepYoungGenerationSmall();
+    shrinkAtRest();
     process.stderr.on('error', () => {}); // The terminal may go away, and the engine stay.
     const engine = await startSync({
       folder,

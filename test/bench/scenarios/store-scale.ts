@@ -140,7 +140,7 @@ async function underUpkeep(bench: Bench, filled: FilledCache) {
   checks.push(await livezDuring('a purge', async () => (besidePurgeMs = await readsBeside(purge()))));
   const blocksGone = blocksBefore - (await health()).blockStore.blocks;
 
-  await setTimeout(40_000); // V8 gives memory back once it has rested.
+  await setTimeout(40_000); // The cache gives memory back once it has rested.
 
   bench.report({
     work: `A cache of ${nameOf(many)} at its upkeep`,

@@ -1,0 +1,51 @@
+import { setFlagsFromString } from 'node:v8';
+import { garbageCollector } from './spent-buffers.ts';
+
+const lookEveryMs = 5000;
+const restingUtilization = 0.05;
+const worthShrinkingBytes = 16 * 1024 * 1024;
+/** Shrinking holds the process for some tens of milliseconds. */
+const leastGapMs = 20_000;
+
+/**
+ * For a process that works in bursts and rests all day. Left alone it stays as large as its largest burst: V8 keeps
+ * the garbage while nothing more is allocated, and the GNU C library keeps freed memory for reuse.
+ */
+export function shrinkAtRest(): void {
+  const collect = garbageCollector();
+  let trim: (() => void) | undefined;
+  let shrunk = { bytes: 0, at: -Infinity };
+  let before = performance.eventLoopUtilization();
+  async function look(): Promise<void> {
+    const isResting = performance.eventLoopUtilization(before).utilization < restingUtilization;
+    const bytes = process.memoryUsage.rss();
+    shrunk.bytes = Math.min(shrunk.bytes, bytes); // The system may have taken back mapped pages.
+    const hasGrown = bytes > shrunk.bytes + worthShrinkingBytes;
+    if (isResting && hasGrown && performance.now() - shrunk.at >= leastGapMs) {
+      trim ??= await loadTrim();
+      collect({ type: 'major', flavor: 'last-resort' });
+      trim?.();
+      shrunk = { bytes: process.memoryUsage.rss(), at: performance.now() };
+    }
+    before = performance.eventLoopUtilization();
+  }
+  // Reading the size fails while the process is out of file descriptors.
+  setInterval(() => void look().catch(() => {}), lookEveryMs).unref();
+}
+
+/** For a process with no need of speed. V8 would grow its young generation past 100 MB in the first burst. */
+export function keepYoungGenerationSmall(): void {
+  setFlagsFromString('--semi-space-growth-factor=1');
+}
+
+/** `malloc_trim`, for which Node has no call of its own. Only the GNU C library has it, or needs it. */
+export async function loadTrim(): Promise<(() => void) | undefined> {
+  if (process.platform !== 'linux') return undefined;
+  try {
+    const { default: koffi } = await import('koffi');
+    const mallocTrim = koffi.load('libc.so.6').func('int malloc_trim(size_t pad)');
+    return () => void mallocTrim(0);
+  } catch {
+    return undefined;
+  }
+}
