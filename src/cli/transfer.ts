@@ -7,6 +7,7 @@ import type { PurgeWatch } from '../workstation/purge/orders.ts';
 import type { Progress, Watch } from '../workstation/report.ts';
 import { printResult, wantsJson } from './output.ts';
 import { notePurge } from './signed-in.ts';
+import { limitYoungGeneration } from './young-generation.ts';
 
 /**
  * Runs a push or a pull, with a progress bar on a terminal, and prints its result, also when part of it was
@@ -18,6 +19,7 @@ export async function runTransfer<Result>(
   describe: (result: Result) => string[],
 ): Promise<void> {
   applyProxyAndCa();
+  limitYoungGeneration();
   const stopping = new AbortController();
   const stop = (): void => stopping.abort(new Refusal('failed', 'Stopped. Run it again to go on from here.'));
   process.once('SIGINT', stop).once('SIGTERM', stop);

@@ -2,6 +2,8 @@ import { existsSync, readlinkSync, symlinkSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { blockIdOf } from '../../src/protocol/block.ts';
 import { resolveConflict } from '../../src/workstation/index.ts';
+import { pullFolder } from '../../src/workstation/pull/pull.ts';
+import { inFolder } from '../../src/workstation/workplace.ts';
 import { mountVolume, twoDesks, type Desk } from '../support/desk.ts';
 import { getTexts } from '../support/files.ts';
 import { seededBytes } from '../support/scratch.ts';
@@ -35,6 +37,20 @@ test('a deletion that a stopped pull had begun, and that was then undone, is not
   await expect(ben.push()).rejects.toMatchObject({ details: { paths: ['a'] } });
   await ben.pull();
   expect([ben.tree(), await getTexts(hub.owner.client, 'film')]).toEqual([files, files]);
+});
+
+test('a pull that takes its files a few at a time writes them all, and fetches no block twice', async () => {
+  const { ana, ben } = await twoDesks({ edited: 'old' });
+  const large = seededBytes(1, 3_000_000);
+  const small = { 'a/1': 'same', 'a/2': 'other', 'a/b/3': 'same', 'a/b/4': '', edited: 'new' };
+  ana.write({ ...small, 'a/large': large, 'z/large': large, 'z/empty/': '' });
+  await ana.push();
+  const result = await inFolder(ben, 'read', (folder, line) =>
+    pullFolder(folder, line, {}, { filesAtOnce: 2 }),
+  );
+  expect(result).toMatchObject({ files: 7, failed: [], bytesReused: large.length + 'same'.length });
+  expect(ben.tree(blockIdOf)).toEqual(ana.tree(blockIdOf));
+  expect(await ben.push()).toMatchObject({ files: 0, folders: 0, removed: 0 });
 });
 
 test('a conflict ends if the other side is undone', async () => {

@@ -2,7 +2,7 @@ import { chmodSync, existsSync, mkdirSync, realpathSync, rmSync, statSync, write
 import { join } from 'node:path';
 import { z } from 'zod';
 import { messageOf } from '../../base/errors.ts';
-import { stateFolderName } from '../../protocol/entries.ts';
+import { stateFolderName, type Entry } from '../../protocol/entries.ts';
 import { idSchema, peerIdSchema } from '../../protocol/fields.ts';
 import { isRefusal, Refusal } from '../../protocol/refusal.ts';
 import { readStored, store } from '../stored.ts';
@@ -130,5 +130,8 @@ function probeRules(root: string, stateFolder: string): FileSystemRules {
 
 /** Drops the layouts of files that are gone. */
 export function pruneLayouts({ state, layouts }: Folder): void {
-  layouts.keepOnly(new Set([...state.synced(), ...state.incoming()].map(identityOf)));
+  const isLarge = (entry: Entry): boolean => entry.kind === 'file' && entry.content.depth > 0;
+  layouts.keepOnly(
+    new Set([...state.synced().filter(isLarge), ...state.incoming().filter(isLarge)].map(identityOf)),
+  );
 }

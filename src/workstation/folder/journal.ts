@@ -1,6 +1,7 @@
 import { open } from 'node:fs/promises';
 import { crc32 } from 'node:zlib';
 import { readIfPresent, writeDurably } from '../../base/files.ts';
+import { sum } from '../../base/lists.ts';
 
 // A line is a CRC-32 in hex, then "+" if its transaction goes on or "." if it ends there, then JSON.
 
@@ -9,13 +10,11 @@ const newline = 10;
 
 const checksumOf = (body: Buffer): string => crc32(body).toString(16).padStart(checksumLength, '0');
 
-function encode(records: readonly unknown[]): Buffer {
-  return Buffer.concat(
-    records.flatMap((record, index) => {
-      const body = Buffer.from((index < records.length - 1 ? '+' : '.') + JSON.stringify(record));
-      return [Buffer.from(checksumOf(body)), body, Buffer.of(newline)];
-    }),
-  );
+/** Only one record at a time is held as an object or as text. */
+function encode(records: Iterable<unknown>): Buffer[] {
+  const bodies = Array.from(records, (record) => Buffer.from(`+${JSON.stringify(record)}`));
+  bodies.at(-1)?.write('.');
+  return bodies.flatMap((body) => [Buffer.from(checksumOf(body)), body, Buffer.of(newline)]);
 }
 
 /** A file of transactions, each a list of JSON records. After a crash, each is there whole or not at all. */
@@ -45,8 +44,8 @@ export class Journal<Record> {
     return records.slice(0, whole);
   }
 
-  async append(records: readonly Record[]): Promise<void> {
-    const bytes = encode(records);
+  async append(records: Iterable<Record>): Promise<void> {
+    const bytes = Buffer.concat(encode(records));
     await using file = await open(this.#path, 'r+');
     await file.truncate(this.#soundBytes);
     for (let done = 0; done < bytes.length;) {
@@ -56,9 +55,9 @@ export class Journal<Record> {
     this.#soundBytes += bytes.length;
   }
 
-  async replace(records: readonly Record[]): Promise<void> {
-    const bytes = encode(records);
-    await writeDurably(this.#path, bytes, 0o666);
-    this.#soundBytes = bytes.length;
+  async replace(records: Iterable<Record>): Promise<void> {
+    const parts = encode(records);
+    await writeDurably(this.#path, parts, 0o666);
+    this.#soundBytes = sum(parts.map(({ length }) => length));
   }
 }

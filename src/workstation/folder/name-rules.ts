@@ -34,6 +34,10 @@ function nameFault(name: string, rules: FileSystemRules): string | undefined {
   return undefined;
 }
 
+export function namesCanCollide(rules: FileSystemRules): boolean {
+  return rules.ignoresCase || rules.platform === 'darwin';
+}
+
 /** Two NFC names with the same key are one name to this file system. */
 export function collisionKey(name: string, rules: FileSystemRules): string {
   const visible = rules.platform === 'darwin' ? name.replace(invisibleOnMac, '') : name;

@@ -34,6 +34,13 @@ export function identityOf(entry: { kind: string; content?: { root: string } }):
   return entry.content?.root ?? entry.kind;
 }
 
+/** Every field is named, since a spread makes an object that is larger and slower. */
+function syncedOf(entry: LiveEntry, stamp: string | undefined): Synced {
+  if (entry.kind === 'folder') return { kind: 'folder', path: entry.path, version: entry.version };
+  const { kind, path, version, content, executable, mtimeMs } = entry;
+  return { kind, path, version, content, executable, mtimeMs, stamp };
+}
+
 /** A folder's memory of the project. Changes are in memory until `save`, which keeps all of them or none. */
 export class FolderState {
   readonly #journal: Journal<StateRecord>;
@@ -89,7 +96,7 @@ export class FolderState {
 
   /** Records that the folder and the hub now agree on an entry. */
   agree(entry: Entry, stamp?: string): void {
-    this.#keep(entry.path, entry.kind === 'deleted' ? {} : { synced: { ...entry, stamp } });
+    this.#keep(entry.path, entry.kind === 'deleted' ? {} : { synced: syncedOf(entry, stamp) });
     this.#unsaved.add(entry.path);
   }
 
@@ -104,11 +111,8 @@ export class FolderState {
     const mostlyStale = this.#journalRows + this.#unsaved.size > 1.5 * this.#paths.size + 1000;
     const rewrite = this.#journal.isEmpty || mostlyStale;
     const paths = Array.from(rewrite ? this.#paths.keys() : this.#unsaved);
-    const records: StateRecord[] = Array.from(inBatches(paths, pathsPerRecord), (batch) => ({
-      paths: batch.map((path) => [path, this.at(path)]),
-    }));
     const head = this.#head;
-    if (head) records.push({ head });
+    const records = this.#recordsOf(paths, head);
     this.#unsaved.clear();
     try {
       await (rewrite ? this.#journal.replace(records) : this.#journal.append(records));
@@ -118,6 +122,13 @@ export class FolderState {
     }
     this.#savedHead = head;
     this.#journalRows = (rewrite ? 0 : this.#journalRows) + paths.length + 1;
+  }
+
+  /** The journal reads these before its first wait, so they are of one instant. */
+  *#recordsOf(paths: string[], head: Head | undefined): Generator<StateRecord> {
+    for (const batch of inBatches(paths, pathsPerRecord))
+      yield { paths: batch.map((path) => [path, this.at(path)]) };
+    if (head) yield { head };
   }
 }
 

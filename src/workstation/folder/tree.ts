@@ -1,6 +1,6 @@
 import { lstatSync, readdirSync, type Dirent, type Stats } from 'node:fs';
 import { sep } from 'node:path';
-import { collisionKey, type FileSystemRules } from './name-rules.ts';
+import { collisionKey, namesCanCollide, type FileSystemRules } from './name-rules.ts';
 import { childOf, nameOf, parentOf } from './paths.ts';
 
 /** Something on the disk. `location` is spelled as the disk has it, which may not be NFC. */
@@ -91,7 +91,7 @@ export class LocalTree {
 
   /** Reserves a path's names. Gives the path that already has one of them in another spelling, if any does. */
   claim(path: string): string | undefined {
-    if (path === '') return undefined;
+    if (path === '' || !namesCanCollide(this.#rules)) return undefined;
     const [folder, name] = [parentOf(path), nameOf(path)];
     let spellings = this.#spellings.get(folder);
     if (!spellings) {

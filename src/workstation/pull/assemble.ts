@@ -2,17 +2,19 @@ import { existsSync, mkdirSync, rmSync } from 'node:fs';
 import { systemCode } from '../../base/errors.ts';
 import { sum } from '../../base/lists.ts';
 import { maxBlockBytes, type BlockId } from '../../protocol/block.ts';
+import type { Entry } from '../../protocol/entries.ts';
 import type { Want } from '../../protocol/frames.ts';
 import { Refusal } from '../../protocol/refusal.ts';
 import type { Span } from '../folder/layouts.ts';
 import { readBlockAt } from '../folder/read-file.ts';
+import { marksOf } from '../folder/stamp.ts';
 import type { Downloader } from '../line/download.ts';
 import { fetchSpans } from '../line/spans.ts';
 import { pacer } from '../pace.ts';
 import { problemOf, progressOf, type Watch } from '../report.ts';
 import { findDonors } from './donors.ts';
 import { packParcels, type StagedFile } from './parcels.ts';
-import type { Donor, Plan, Site } from './plan.ts';
+import type { Arrival, Donor, Plan, Site } from './plan.ts';
 import { Publisher } from './publish.ts';
 import { LargeFile, partialFolder, smallFileWriter, stagingFolder } from './staging.ts';
 
@@ -23,22 +25,35 @@ interface Job {
   ended: boolean;
 }
 
-/** A block, and every place where it goes. Each is fetched once, however many files hold it. */
+/** A block, and every place where it goes. Each is fetched once, however many of these files hold it. */
 interface Need extends Want {
   places: { job: Job; span: Span }[];
 }
 
-/** Writes a plan's files, from blocks that are already on this disk where it can. If it throws, what was whole is kept. */
-export async function assemble(site: Site, plan: Plan, downloader: Downloader, watch: Watch): Promise<void> {
-  if (plan.files.length + plan.folders.length === 0) return;
-  rmSync(stagingFolder(site.folder), { recursive: true, force: true });
-  for (const path of [stagingFolder(site.folder), partialFolder(site.folder)])
-    mkdirSync(path, { recursive: true });
-  const assembly = new Assembly(site, plan, watch);
-  try {
-    await assembly.run(downloader, plan.donors);
-  } finally {
-    await assembly.publish(plan);
+/** What is known of the files on their way takes more memory than the folder's state, so there are at most this many. */
+export const usualFilesAtOnce = 25_000;
+
+/**
+ * Writes a plan's files, from blocks that are already on this disk where it can, and takes them off the plan.
+ * If it throws, what was whole is kept.
+ */
+export async function assemble(
+  site: Site,
+  plan: Plan,
+  downloader: Downloader,
+  watch: Watch & { filesAtOnce: number },
+): Promise<void> {
+  const advance = progressOf(sum(plan.files.map(({ entry }) => entry.content.size)), watch);
+  while (plan.files.length + plan.folders.length > 0) {
+    rmSync(stagingFolder(site.folder), { recursive: true, force: true });
+    for (const path of [stagingFolder(site.folder), partialFolder(site.folder)])
+      mkdirSync(path, { recursive: true });
+    const assembly = new Assembly(site, plan.files.splice(0, watch.filesAtOnce), advance);
+    try {
+      await assembly.run(downloader, plan.donors);
+    } finally {
+      await assembly.publish(plan.files.length === 0 ? plan.folders.splice(0) : []);
+    }
   }
 }
 
@@ -52,15 +67,15 @@ class Assembly {
   readonly #breathe: ReturnType<typeof pacer>;
   readonly #scratch = Buffer.allocUnsafe(maxBlockBytes);
 
-  constructor(site: Site, plan: Plan, watch: Watch) {
+  constructor(site: Site, files: readonly Arrival[], advance: (bytes: number) => void) {
     this.#site = site;
-    this.#jobs = packParcels(site, plan.files).map((file) => ({
+    this.#jobs = packParcels(site, files).map((file) => ({
       file,
       large: file.entry.content.depth > 0 ? new LargeFile(file.staged) : undefined,
       blocksLeft: 0,
       ended: false,
     }));
-    this.#advance = progressOf(sum(plan.files.map(({ entry }) => entry.content.size)), watch);
+    this.#advance = advance;
     this.#writeSmall = smallFileWriter(site.folder.rules);
     this.#breathe = pacer(site.signal);
     this.#publisher = new Publisher(site);
@@ -82,7 +97,7 @@ class Assembly {
     const wantsLargeFiles = jobs.some(({ large }) => large);
     for (const donor of [
       ...planned,
-      ...findDonors(this.#site, (id) => this.#needs.has(id), wantsLargeFiles),
+      ...findDonors(this.#site.folder, (id) => this.#needs.has(id), wantsLargeFiles),
     ]) {
       await this.#copyFrom(donor);
     }
@@ -97,7 +112,7 @@ class Assembly {
     for (const job of jobs) if (!job.ended) this.#fail(job, new Error(`could not be fetched: ${why}`));
   }
 
-  async publish({ folders }: Plan): Promise<void> {
+  async publish(folders: readonly Entry[]): Promise<void> {
     for (const job of this.#jobs) this.#end(job);
     await this.#publisher.finish(folders);
   }
@@ -114,9 +129,9 @@ class Assembly {
         this.#advance(span.size);
         continue;
       }
-      const need = this.#needs.get(span.id) ?? { id: span.id, maxBytes: span.size, places: [] };
-      this.#needs.set(span.id, need);
-      need.places.push({ job, span });
+      const need = this.#needs.get(span.id);
+      if (need) need.places.push({ job, span });
+      else this.#needs.set(span.id, { id: span.id, maxBytes: span.size, places: [{ job, span }] });
       job.blocksLeft += 1;
     }
   }
@@ -158,7 +173,7 @@ class Assembly {
   #finishSmall(job: Job, bytes: Buffer): void {
     if (job.ended) return;
     try {
-      job.file.stats = this.#writeSmall(job.file.staged, bytes, job.file);
+      job.file.stats = marksOf(this.#writeSmall(job.file.staged, bytes, job.file));
       this.#end(job);
     } catch (error) {
       this.#fail(job, error);

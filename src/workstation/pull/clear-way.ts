@@ -19,7 +19,8 @@ import { partialFolder } from './staging.ts';
 
 /**
  * Compares the hub's newer entries with the disk, and does all that needs no block: it removes what was
- * deleted, accepts what is already the same, and names or settles conflicts. That is durable when it resolves.
+ * deleted, accepts what is already the same, and names or settles conflicts. What it changed on the disk is durable,
+ * and recorded, when it resolves.
  */
 export function clearWay(site: Site, entries: readonly Entry[], keepBoth: boolean): Promise<Plan> {
   return new Clearing(site, entries, keepBoth).run();
@@ -48,12 +49,13 @@ class Clearing {
   async run(): Promise<Plan> {
     const { folder } = this.#site;
     // If this is cut short, what it removed must read as not yet pulled, and never as deleted by the user.
-    if (this.#entries.some(({ path }) => folder.state.at(path).synced)) await folder.state.save();
+    const onlyAdds = !this.#entries.some(({ path }) => folder.state.at(path).synced);
+    if (!onlyAdds) await folder.state.save();
     await this.#forEach(this.#entries, (entry) => this.#compare(entry));
     this.#removeEmptyFolders();
     await this.#forEach(this.#additions, (entry) => this.#admit(entry));
     await flush(folder.root, [], this.#changedFolders);
-    await folder.state.save();
+    if (!onlyAdds || this.#changedFolders.size > 0) await folder.state.save();
     return this.#plan;
   }
 

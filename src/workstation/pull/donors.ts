@@ -1,7 +1,9 @@
 import { statSync } from 'node:fs';
 import { join } from 'node:path';
 import { maxBlockBytes, type BlockId } from '../../protocol/block.ts';
-import type { Donor, Site } from './plan.ts';
+import type { Folder } from '../folder/folder.ts';
+import { LocalTree } from '../folder/tree.ts';
+import type { Donor } from './plan.ts';
 import { partialFiles, partialFolder } from './staging.ts';
 
 /**
@@ -9,7 +11,7 @@ import { partialFiles, partialFolder } from './staging.ts';
  * of all large files is worth it only when `wantsLargeFiles`.
  */
 export function* findDonors(
-  { folder, tree }: Site,
+  folder: Folder,
   isWanted: (id: BlockId) => boolean,
   wantsLargeFiles: boolean,
 ): Generator<Donor> {
@@ -18,6 +20,8 @@ export function* findDonors(
     const size = isWanted(id) ? Math.min(statSync(location).size, maxBlockBytes) : 0;
     yield { location, spans: size > 0 ? [{ id, offset: 0, size }] : folder.layouts.recall(id) };
   }
+  // A new view, to see the files that this pull has written so far.
+  const tree = new LocalTree(folder.root, folder.rules);
   for (const synced of Array.from(folder.state.synced())) {
     if (synced.kind !== 'file') continue;
     const { root: id, size, depth } = synced.content;

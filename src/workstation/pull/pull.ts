@@ -11,9 +11,9 @@ import { Downloader, type Sources } from '../line/download.ts';
 import type { Line } from '../line/line.ts';
 import { withProblems, type Watch } from '../report.ts';
 import { inFolder, type FolderOptions } from '../workplace.ts';
-import { assemble } from './assemble.ts';
+import { assemble, usualFilesAtOnce } from './assemble.ts';
 import { clearWay } from './clear-way.ts';
-import type { Outcome, Site } from './plan.ts';
+import type { Outcome, Plan, Site } from './plan.ts';
 import { refresh } from './refresh.ts';
 import { tidyStaging } from './staging.ts';
 
@@ -46,6 +46,7 @@ export interface PullResult extends Outcome, Sources {
 export async function pull(options: PullOptions): Promise<PullResult> {
   const result = await inFolder(options, 'read', (folder, line) => pullFolder(folder, line, options));
   const { conflicts, failed } = result;
+  if (conflicts.length + failed.length === 0) return result;
   const inConflict =
     `${formatCount(conflicts.length, 'path')} with unsent changes also changed at the hub. Yours are untouched. ` +
     'Run office-cache pull --keep-both to keep yours beside theirs.';
@@ -54,7 +55,6 @@ export async function pull(options: PullOptions): Promise<PullResult> {
     ...(conflicts.length > 0 ? [withProblems(inConflict, conflicts)] : []),
     ...(failed.length > 0 ? [withProblems(incomplete, failed)] : []),
   ];
-  if (messages.length === 0) return result;
   const code = conflicts.length > 0 ? 'conflict_detected' : 'pull_incomplete';
   const paths = [...conflicts, ...failed].map(({ path }) => path);
   throw new Refusal(code, messages.join('\n'), { details: { ...result, paths } });
@@ -65,7 +65,7 @@ export async function pullFolder(
   folder: Folder,
   line: Line,
   choices: PullChoices,
-  { countDeletedHere = true } = {},
+  { countDeletedHere = true, filesAtOnce = usualFilesAtOnce } = {},
 ): Promise<PullResult> {
   const { sequence, asOf, offline } = await refresh(folder.state, line, choices.at?.toString());
   const outcome: Outcome = { files: 0, removed: 0, bytesReused: 0, conflicts: [], kept: [], failed: [] };
@@ -82,12 +82,12 @@ export async function pullFolder(
     await folder.mounts.accept();
   }
 
-  const entries = writableEntries(site, ignores);
+  const { plan, entryCount } = await makePlan(site, line, ignores, choices.keepBoth ?? false);
   const downloader = new Downloader(line);
-  if (entries.some(({ kind }) => kind === 'file')) line.office().catch(() => {}); // The search runs beside the planning.
-  await assemble(site, await clearWay(site, entries, choices.keepBoth ?? false), downloader, choices);
+  await assemble(site, plan, downloader, { ...choices, filesAtOnce });
+  await folder.state.save();
   tidyStaging(folder, outcome.failed.length + outcome.conflicts.length > 0);
-  if (entries.length > 0) pruneLayouts(folder);
+  if (entryCount > 0) pruneLayouts(folder);
   return {
     project: line.project.name,
     sequence,
@@ -97,6 +97,17 @@ export async function pullFolder(
     ...(await downloader.finish()),
     deletedHere: choices.restore ? 0 : deletedHere.length,
   };
+}
+
+async function makePlan(
+  site: Site,
+  line: Line,
+  ignores: Ignores,
+  keepBoth: boolean,
+): Promise<{ plan: Plan; entryCount: number }> {
+  const entries = writableEntries(site, ignores);
+  if (entries.some(({ kind }) => kind === 'file')) line.office().catch(() => {}); // The search runs beside the planning.
+  return { plan: await clearWay(site, entries, keepBoth), entryCount: entries.length };
 }
 
 function findDeletedHere({ folder, tree }: Site, ignores: Ignores): Entry[] {
@@ -115,8 +126,9 @@ function writableEntries({ folder, outcome }: Site, ignores: Ignores): Entry[] {
   const displaced = folder.mounts.displaced();
   return Array.from(folder.state.incoming()).filter(({ path, kind }) => {
     const isFolder = (kind === 'deleted' ? folder.state.at(path).synced?.kind : kind) === 'folder';
-    if (!pathFault(path) && ignores(path, isFolder)) return false;
     const fault = kind === 'deleted' ? undefined : localPathFault(path, folder.rules);
+    const isWellFormed = (kind !== 'deleted' && !fault) || !pathFault(path);
+    if (isWellFormed && ignores(path, isFolder)) return false;
     const reason = displaced.size > 0 && isAtOrUnder(path, displaced) ? volumeAway : fault;
     if (reason) outcome.failed.push({ path, reason });
     return !reason;
