@@ -22,6 +22,13 @@ export function findFolder(db: Db, projectId: string, path: string): Promise<Fol
     .executeTakeFirst();
 }
 
+/** The nearest folder above `path` that is still there. The top one always is. */
+export async function standingFolderAbove(db: Db, projectId: string, path: string): Promise<string> {
+  let folder = parentOf(path);
+  while (folder !== '' && !(await findFolder(db, projectId, folder))) folder = parentOf(folder);
+  return folder;
+}
+
 function differencesOf(changes: readonly PathChange[]): Map<string, FolderTotals> {
   const differences = new Map<string, FolderTotals>();
   function count(path: string, state: State | undefined, sign: 1 | -1): void {

@@ -70,7 +70,8 @@ export const applyQuarantine = endpoint({
 export const releaseIncident = endpoint({
   method: 'POST',
   path: '/orgs/:org/quarantine/:incident/release',
-  summary: 'Lift a block. The push that it refused can then go through',
+  summary:
+    'Lift a block: your own only as an owner with no other to ask. The push that it refused can then go through',
   reply: incidentChangeSchema,
   repeatable: true,
 });

@@ -56,13 +56,22 @@ test('the trash restores and purges, and a reader is offered neither', async () 
   expect(await texts()).toEqual({ b: 'one' });
 });
 
+test("a deleted file's versions link only to the folders that are still there", async () => {
+  const { browser, base, put } = await setUp();
+  await put({ 'd/gone/x': 'one' });
+  await put({ 'd/gone/x': null });
+  const { html, text } = await browser.get(`${base}/history?path=d/gone/x`);
+  expect(text).toContain('film / d / gone / x');
+  expect(html.match(/files\?path=[^"]*/g)).toEqual(['files?path=', 'files?path=d']);
+});
+
 test('a large revert leads to the jobs page, where it can be canceled', async () => {
   const { browser, base, put } = await setUp();
   await put(manyFiles('big'));
   const jobs = await browser.post(`${base}/revert/row`, { to: '2' });
   expect(jobs).toMatchObject({
     path: '/app/jobs',
-    text: expect.stringMatching(/Running.*0 of 5,001 entries/),
+    text: expect.stringMatching(/Running.*\b500 of 5,001 entries/),
   });
   expect((await browser.post(/\/app\/jobs\/[^/]+\/cancel/.exec(jobs.html)![0])).text).toMatch(
     /commit 2.*Canceled/,

@@ -18,7 +18,7 @@ import {
 import type { PageCall, Pages } from '../../dashboard/pages.ts';
 import type { Markup } from '../../dashboard/render.ts';
 import { pathTo, type PagePath } from '../../dashboard/view.ts';
-import { findFolder } from '../../files/folders.ts';
+import { standingFolderAbove } from '../../files/folders.ts';
 import { folderKey, parentOf } from '../../files/state.ts';
 import { listFolder } from '../browse.ts';
 import { deletePath, movePath } from '../delete-and-move.ts';
@@ -100,8 +100,7 @@ async function nearestFolder(
   path: string,
 ): Promise<PagePath> {
   const { id } = await requireProject(hub.db, actor, params.project, 'read');
-  let folder = parentOf(path);
-  while (folder !== '' && !(await findFolder(hub.db, id, folder))) folder = parentOf(folder);
+  const folder = await standingFolderAbove(hub.db, id, path);
   return pathTo`/app/projects/${id}/files?path=${folder}`;
 }
 
@@ -115,7 +114,7 @@ export function browsePages(pages: Pages): void {
           {project.archived_at !== null && (
             <Notice>This project is archived. It can be read, and takes no changes.</Notice>
           )}
-          {query.path !== '' && <Crumbs project={project} path={query.path} />}
+          {query.path !== '' && <Crumbs project={project} path={query.path} upTo={parentOf(query.path)} />}
           <Card>
             <Table
               rows={items}

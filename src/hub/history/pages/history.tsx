@@ -23,6 +23,7 @@ import {
 import type { Pages } from '../../dashboard/pages.ts';
 import type { Markup } from '../../dashboard/render.ts';
 import { pathTo } from '../../dashboard/view.ts';
+import { standingFolderAbove } from '../../files/folders.ts';
 import { listCommits, nameCommit } from '../commits.ts';
 import { revert } from '../revert.ts';
 import { listCommitVersions, listVersions, restoreVersion } from '../versions.ts';
@@ -201,7 +202,11 @@ export function historyPages(pages: Pages): void {
         const page = await listVersions(hub, actor, project.id, { path, after });
         return (
           <>
-            <Crumbs project={project} path={path} />
+            <Crumbs
+              project={project}
+              path={path}
+              upTo={await standingFolderAbove(hub.db, project.id, path)}
+            />
             <Card title="Versions">
               <Versions project={project} page={page} of="path" />
             </Card>

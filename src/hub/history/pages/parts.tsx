@@ -27,23 +27,30 @@ export function baseName(path: string): string {
   return path.slice(path.lastIndexOf('/') + 1);
 }
 
-/** Links to each folder above `path`. */
-export function Crumbs({ project, path }: { project: ReachedProject; path: string }): Markup {
-  const names = path === '' ? [] : path.split('/');
+/** The way to `path`, with links to the folders as far as `upTo`. Those below it are gone. */
+export function Crumbs({
+  project,
+  path,
+  upTo,
+}: {
+  project: ReachedProject;
+  path: string;
+  upTo: string;
+}): Markup {
+  const names = path.split('/');
   return (
     <nav aria-label="Folders">
-      {[project.name, ...names].map((name, depth) =>
-        depth === names.length ? (
-          <strong>{name}</strong>
-        ) : (
+      {[project.name, ...names.slice(0, -1)].map((name, depth) => {
+        const folder = names.slice(0, depth).join('/');
+        const link = <a href={pathTo`/app/projects/${project.id}/files?path=${folder}`}>{name}</a>;
+        return (
           <>
-            <a href={pathTo`/app/projects/${project.id}/files?path=${names.slice(0, depth).join('/')}`}>
-              {name}
-            </a>
+            {folder.length <= upTo.length ? link : name}
             {' / '}
           </>
-        ),
-      )}
+        );
+      })}
+      <strong>{baseName(path)}</strong>
     </nav>
   );
 }
