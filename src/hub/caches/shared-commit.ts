@@ -1,13 +1,18 @@
+import { setImmediate, setTimeout } from 'node:timers/promises';
 import type { Hub } from '../core/hub.ts';
 import type { Db } from '../db/database.ts';
 
 interface Batch {
   works: ((tx: Db) => Promise<unknown>)[];
   results: Promise<unknown[]>;
+  startsAt: number;
+  started: boolean;
 }
 
 const maxWorksPerCommit = 100;
-const openBatches = new WeakMap<Hub, Batch>();
+/** In real time. It holds a busy hub to 100 of these flushes a second, and a quiet one never waits. */
+const leastGapMs = 10;
+const latestBatches = new WeakMap<Hub, Batch>();
 
 /**
  * Runs `work` in a transaction, without the organization's lock. SQLite stops the process for each flush, so
@@ -16,22 +21,25 @@ const openBatches = new WeakMap<Hub, Batch>();
  */
 export async function inSharedCommit<T>(hub: Hub, work: (tx: Db) => Promise<T>): Promise<T> {
   if (hub.settings.databaseUrl) return hub.db.transaction().execute(work);
-  const open = openBatches.get(hub);
-  const batch = open && open.works.length < maxWorksPerCommit ? open : openBatch(hub);
+  let batch = latestBatches.get(hub);
+  if (!batch || batch.started || batch.works.length >= maxWorksPerCommit) {
+    const waitMs = batch?.started ? batch.startsAt + leastGapMs - performance.now() : 0;
+    latestBatches.set(hub, (batch = openBatch(hub, Math.max(0, waitMs))));
+  }
   const index = batch.works.push(work) - 1;
   return (await batch.results)[index] as T;
 }
 
-function openBatch(hub: Hub): Batch {
-  const works: Batch['works'] = [];
-  const results = new Promise((resolve) => setImmediate(resolve)).then(() => {
-    if (openBatches.get(hub)?.works === works) openBatches.delete(hub);
+function openBatch(hub: Hub, waitMs: number): Batch {
+  const commit = async (): Promise<unknown[]> => {
+    await (waitMs > 0 ? setTimeout(waitMs) : setImmediate());
+    batch.started = true;
     return hub.db.transaction().execute(async (tx) => {
       const values = [];
-      for (const work of works) values.push(await work(tx));
+      for (const work of batch.works) values.push(await work(tx));
       return values;
     });
-  });
-  openBatches.set(hub, { works, results });
-  return { works, results };
+  };
+  const batch: Batch = { works: [], results: commit(), startsAt: performance.now() + waitMs, started: false };
+  return batch;
 }
