@@ -4,6 +4,8 @@ import { signedKind } from './signed.ts';
 
 export const maxAddressesPerCache = 32;
 export const maxListedCaches = 100;
+/** How many caches a reader may name as seen on its LAN. */
+export const maxNearbyCaches = 64;
 
 /** Where both lanes listen. `host` is an IP address or a DNS name. */
 export const addressSchema = z.object({ host: z.string().min(1).max(253), port: z.int().min(1).max(65_535) });

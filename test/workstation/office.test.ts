@@ -2,9 +2,11 @@ import { expect, test } from 'vitest';
 import { systemClock } from '../../src/base/clock.ts';
 import { listBypasses, listPins, pinOnNode } from '../../src/protocol/api/caches.ts';
 import { blockIdOf } from '../../src/protocol/block.ts';
+import { maxListedCaches } from '../../src/protocol/cache-list.ts';
 import { startTestCache } from '../support/cache.ts';
 import { deskAt, readTree } from '../support/desk.ts';
 import { addProject, putFiles } from '../support/files.ts';
+import { enrollNode, SimulatedNode } from '../support/fleet.ts';
 import { startTestHub } from '../support/hub.ts';
 import { scratchFolder, seededBytes } from '../support/scratch.ts';
 import { failures, startGate } from './gate.ts';
@@ -12,12 +14,12 @@ import { failures, startGate } from './gate.ts';
 const MiB = 1024 * 1024;
 
 /** A cache and workstations that all reach the hub through one gate. */
-async function office() {
+async function office(env = {}) {
   const hub = await startTestHub({ clock: systemClock });
   const admin = hub.owner.client;
   await addProject(admin);
   const gate = await startGate(hub.url);
-  const cache = await startTestCache(hub, { env: { SERVICE_HUB_URL: gate.url } });
+  const cache = await startTestCache(hub, { env: { SERVICE_HUB_URL: gate.url, ...env } });
   const desk = () => deskAt(gate.url, hub.owner.token);
   async function pin(path?: string) {
     await admin.call(pinOnNode, { params: { node: 'office' }, body: { project: 'film', path } });
@@ -25,7 +27,7 @@ async function office() {
       .poll(async () => (await cache.announce(), admin.call(listPins)))
       .toMatchObject([{ state: 'ready', readyForOutage: true }]);
   }
-  return { admin, gate, cache, desk, pin };
+  return { hub, admin, gate, cache, desk, pin };
 }
 
 test.each(['quic', 'tls'])(
@@ -42,6 +44,22 @@ test.each(['quic', 'tls'])(
     expect(ben.tree(blockIdOf)).toEqual(ana.tree(blockIdOf));
   },
 );
+
+test('a cache that a large fleet crowds off the list is found by mDNS, and is listed from then on', async () => {
+  const mdns = { SERVICE_MDNS: '127.0.0.1' };
+  const { hub, admin, desk } = await office(mdns);
+  for (let index = 0; index < maxListedCaches; index += 1) {
+    const node = new SimulatedNode(await enrollNode(hub, `branch-${index}`, { site: 'abroad' }));
+    await node.announce({ addresses: [] });
+  }
+  await putFiles(admin, 'film', { a: 'content' });
+  const ben = desk();
+  const pullAfresh = (env = {}) => ben.pull({ folder: scratchFolder(), env: { ...ben.env, ...env } });
+  expect(await pullAfresh()).toMatchObject({ bytesFromCache: 0 });
+  // A search is brief, and on a busy machine can end before the answer.
+  await expect.poll(() => pullAfresh(mdns)).toMatchObject({ bytesFromHub: 0 });
+  await expect.poll(() => pullAfresh()).toMatchObject({ bytesFromHub: 0 });
+});
 
 test('a cache that stops in the middle of a pull fails nothing, and the hub is told why it was used', async () => {
   const { admin, cache, desk } = await office();

@@ -2,9 +2,10 @@ import type { Clock } from '../../base/clock.ts';
 import { printable } from '../../base/format.ts';
 import { sum } from '../../base/lists.ts';
 import type { BlockId } from '../../protocol/block.ts';
-import type { CacheList } from '../../protocol/cache-list.ts';
+import { maxNearbyCaches, type CacheList } from '../../protocol/cache-list.ts';
+import { peerIdSchema } from '../../protocol/fields.ts';
 import { frameTypes, type Want } from '../../protocol/frames.ts';
-import type { Identity } from '../../protocol/identity.ts';
+import type { Identity, PeerId } from '../../protocol/identity.ts';
 import type { Signed } from '../../protocol/signed.ts';
 import { onLinkTest, type MdnsChoice } from '../discovery/interfaces.ts';
 import type { Lane, LaneChoice } from '../lanes/wire.ts';
@@ -55,6 +56,8 @@ export interface Office {
   readonly bypass: Bypass | undefined;
   /** The lane that has carried the most. */
   readonly lane: Lane | undefined;
+  /** Caches that claimed by mDNS to be here, and are not on the list. */
+  readonly unlisted: ReadonlySet<PeerId>;
   peers(): Promise<Peer[]>;
   /** Delivers blocks in any order, and returns the wants that no cache met. Calls may overlap. */
   fetch<W extends Want>(wants: readonly W[], onBlock: OnBlock<W>, options?: FetchOptions<W>): Promise<W[]>;
@@ -78,6 +81,7 @@ export async function findCaches(options: OfficeOptions): Promise<Office> {
 class FoundOffice implements Office {
   readonly hubAway: boolean;
   readonly caches: OfficeCache[] = [];
+  readonly unlisted = new Set<PeerId>();
   orderFor: (id: BlockId) => readonly OfficeCache[] = () => [];
   readonly #options: OfficeOptions;
   readonly #dialler: Dialler;
@@ -133,7 +137,11 @@ class FoundOffice implements Office {
 
   async search(): Promise<void> {
     const { list, lane, mdns } = this.#options;
-    const options = { ...this.#cacheOptions, lanes: lanesFor(lane), mdns };
+    const onUnlisted = (peerId: string): void => {
+      if (this.unlisted.size < maxNearbyCaches && peerIdSchema.safeParse(peerId).success)
+        this.unlisted.add(peerId);
+    };
+    const options = { ...this.#cacheOptions, lanes: lanesFor(lane), mdns, onUnlisted };
     this.#approaches = await search(list.caches, options, () => this.#takeArrivals());
     this.#takeArrivals();
   }

@@ -1,5 +1,4 @@
 import { setImmediate } from 'node:timers/promises';
-import type { Clock } from '../../base/clock.ts';
 import type { ListedCache } from '../../protocol/cache-list.ts';
 import type { MdnsChoice } from '../discovery/interfaces.ts';
 import { Approach, type ApproachOptions } from './approach.ts';
@@ -27,6 +26,12 @@ const mdnsDelayMs = 25;
 const likelyCaches = 8;
 const likelyAddresses = 3;
 
+export interface SearchOptions extends ApproachOptions {
+  mdns: MdnsChoice;
+  /** mDNS has named a cache that is not among those sought. */
+  onUnlisted?: (peerId: string) => void;
+}
+
 export function admitted(approach: Approach): boolean {
   return approach.result !== undefined && !approach.result.link.end;
 }
@@ -42,7 +47,7 @@ export function nearest(approaches: Approach[]): Approach | undefined {
  */
 export async function search(
   caches: ListedCache[],
-  options: ApproachOptions & { mdns: MdnsChoice },
+  options: SearchOptions,
   onChange: () => void,
 ): Promise<Approach[]> {
   let changed = new AbortController();
@@ -62,7 +67,7 @@ export async function search(
   const { clock } = options.dialler;
   const startedAt = clock.monotonic();
   const searching = new AbortController();
-  void takeHints(approaches, options.mdns, clock, searching.signal);
+  void takeHints(approaches, options, searching.signal);
   for (;;) {
     const leftMs = startedAt + patienceMs(approaches, options.acceptFar) - clock.monotonic();
     if (leftMs <= 0 && !changed.signal.aborted) break;
@@ -90,17 +95,20 @@ function patienceMs(approaches: Approach[], hubAway: boolean): number {
 
 async function takeHints(
   approaches: Approach[],
-  mdns: MdnsChoice,
-  clock: Clock,
+  { mdns, dialler, onUnlisted }: SearchOptions,
   signal: AbortSignal,
 ): Promise<void> {
   if (mdns === 'off') return;
-  await clock.sleep(mdnsDelayMs, signal);
+  await dialler.clock.sleep(mdnsDelayMs, signal);
   if (signal.aborted) return;
   const { browseCaches } = await import('../discovery/browse.ts');
   browseCaches(
     mdns,
-    (peerId, address) => approaches.find(({ cache }) => cache.peerId === peerId)?.try(address),
+    (peerId, address) => {
+      const approach = approaches.find(({ cache }) => cache.peerId === peerId);
+      if (approach) approach.try(address);
+      else onUnlisted?.(peerId);
+    },
     signal,
   );
 }

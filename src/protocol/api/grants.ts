@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { bypassReasonSchema } from '../cache-list.ts';
+import { bypassReasonSchema, maxNearbyCaches } from '../cache-list.ts';
 import { countSchema, peerIdSchema, textSchema } from '../fields.ts';
 import { accessSchema } from '../grant.ts';
 import { endpoint, outcomeSchema } from './endpoint.ts';
@@ -11,7 +11,7 @@ export const issueGrant = endpoint({
   body: z.object({
     access: accessSchema,
     /** Caches seen on the LAN. Where there are more than one list holds, their sites come first. */
-    nearby: z.array(peerIdSchema).max(64).optional(),
+    nearby: z.array(peerIdSchema).max(maxNearbyCaches).optional(),
   }),
   reply: z.object({ grant: z.string(), caches: z.string() }),
   repeatable: true,

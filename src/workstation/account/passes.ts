@@ -2,7 +2,9 @@ import { rm } from 'node:fs/promises';
 import { z } from 'zod';
 import { issueGrant } from '../../protocol/api/grants.ts';
 import { signedCacheList, type CacheList } from '../../protocol/cache-list.ts';
+import { peerIdSchema } from '../../protocol/fields.ts';
 import type { Access } from '../../protocol/grant.ts';
+import type { PeerId } from '../../protocol/identity.ts';
 import { verify, type Signed } from '../../protocol/signed.ts';
 import { store } from '../stored.ts';
 import type { Account } from './account.ts';
@@ -18,6 +20,8 @@ export interface Pass {
   project: ProjectName;
   grant: Signed;
   list: CacheList;
+  /** The caches on this LAN that the hub was told of, so that the list would have them. */
+  nearby?: PeerId[] | undefined;
 }
 
 const savedPassSchema = z.object({
@@ -28,6 +32,7 @@ const savedPassSchema = z.object({
   savedAt: z.number(),
   grant: z.string(),
   caches: z.string(),
+  nearby: z.array(peerIdSchema).optional(),
 });
 type SavedPass = z.infer<typeof savedPassSchema>;
 
@@ -38,17 +43,17 @@ export async function renewPass(
   account: Account,
   project: ProjectName,
   access: Access,
-  signal?: AbortSignal,
+  { signal, nearby }: { signal?: AbortSignal | undefined } & Pick<Pass, 'nearby'> = {},
 ): Promise<Pass> {
   const { hub, settings } = account;
   const issued = await hub.call(issueGrant, {
     params: { project: project.id },
-    body: { access },
+    body: { access, nearby },
     signal,
     ...patience,
   });
   const holder = { hubUrl: hub.url, orgId: account.org.id, credentialId: account.credential.id };
-  const saved: SavedPass = { ...holder, project, savedAt: Date.now(), ...issued };
+  const saved: SavedPass = { ...holder, project, savedAt: Date.now(), nearby, ...issued };
   const pass = await openPass(account, saved);
   await store(recordPath(settings.home, 'passes', hub.url, project.id), saved);
   return pass;
@@ -65,8 +70,8 @@ export async function savedPass(account: Account, project: string): Promise<Pass
   return saved && openPass(account, saved).catch(() => undefined);
 }
 
-async function openPass(account: Account, { project, grant, caches }: SavedPass): Promise<Pass> {
-  return { project, grant, list: await verify(signedCacheList, caches, account.hubKey) };
+async function openPass(account: Account, { project, grant, caches, nearby }: SavedPass): Promise<Pass> {
+  return { project, grant, nearby, list: await verify(signedCacheList, caches, account.hubKey) };
 }
 
 export function savedPasses(home: string): Promise<(SavedPass & { file: string })[]> {

@@ -2,6 +2,7 @@ import { messageOf } from '../../base/errors.ts';
 import type { CallOptions } from '../../hub-client/hub-client.ts';
 import type { Bypass, Office } from '../../lan/reader/office.ts';
 import { getProject } from '../../protocol/api/projects.ts';
+import { maxListedCaches } from '../../protocol/cache-list.ts';
 import type { Access } from '../../protocol/grant.ts';
 import { isRefusal, type Refusal } from '../../protocol/refusal.ts';
 import type { Account } from '../account/account.ts';
@@ -23,6 +24,7 @@ export class Line implements AsyncDisposable {
   readonly hasStandIn: boolean;
   /** Set once the hub has failed to answer. */
   outage: Refusal | undefined;
+  readonly #access: Access;
   readonly #pass: Promise<Pass | Bypass>;
   #office: Promise<Office | undefined> | undefined;
 
@@ -39,6 +41,7 @@ export class Line implements AsyncDisposable {
         access,
         signal,
         saved: standIn?.project.id === id ? standIn : undefined,
+        nearby: saved?.nearby,
       });
     } catch (error) {
       if (!standIn || !isOutage(error)) throw error;
@@ -52,15 +55,17 @@ export class Line implements AsyncDisposable {
     access: Access;
     signal: AbortSignal | undefined;
     saved: Pass | undefined;
+    nearby?: Pass['nearby'];
     outage?: Refusal;
   }) {
-    const { account, project, access, signal, saved, outage } = parts;
+    const { account, project, access, signal, saved, nearby, outage } = parts;
     this.account = account;
     this.project = project;
     this.signal = signal;
     this.hasStandIn = saved !== undefined;
     this.outage = outage;
-    const renewal = outage ? Promise.reject(outage) : renewPass(account, project, access, signal);
+    this.#access = access;
+    const renewal = outage ? Promise.reject(outage) : renewPass(account, project, access, { signal, nearby });
     this.#pass = renewal.catch((error: unknown) =>
       saved && isOutage(error) ? saved : { reason: 'grant_refused', detail: messageOf(error) },
     );
@@ -75,11 +80,28 @@ export class Line implements AsyncDisposable {
   office(): Promise<Office | undefined> {
     return (this.#office ??= this.#pass.then(async (pass) => {
       if ('reason' in pass) return undefined;
-      const { findCaches } = await import('../../lan/reader/office.ts');
-      const { device: identity, settings } = this.account;
-      const { lane, mdns } = settings;
-      return findCaches({ identity, grant: pass.grant, list: pass.list, lane, mdns, hubAway: !!this.outage });
+      const office = await this.#search(pass);
+      const better = await this.#passForUnlisted(office, pass);
+      if (!better) return office;
+      office.close();
+      return this.#search(better);
     }));
+  }
+
+  async #search({ grant, list }: Pass): Promise<Office> {
+    const { findCaches } = await import('../../lan/reader/office.ts');
+    const { device: identity, settings } = this.account;
+    const { lane, mdns } = settings;
+    return findCaches({ identity, grant, list, lane, mdns, hubAway: !!this.outage });
+  }
+
+  /** In a fleet too large for one list, the hub may have left out this office's own caches. */
+  async #passForUnlisted({ bypass, unlisted }: Office, { list }: Pass): Promise<Pass | undefined> {
+    if (!bypass || unlisted.size === 0 || list.caches.length < maxListedCaches || this.outage)
+      return undefined;
+    const options = { signal: this.signal, nearby: [...unlisted] };
+    const pass = await renewPass(this.account, this.project, this.#access, options).catch(() => undefined);
+    return pass?.list.caches.some(({ peerId }) => unlisted.has(peerId)) ? pass : undefined;
   }
 
   /** Why the caches did not give everything that they were asked for. */
