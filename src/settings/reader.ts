@@ -12,6 +12,7 @@ import {
   type Source,
 } from './sources.ts';
 import { settingsTable, type SettingName } from './table.ts';
+import { badValue } from './values.ts';
 
 const maxProblemsShown = 30;
 
@@ -41,9 +42,7 @@ export class SettingsReader {
     try {
       const text = unwrap(assignment.written, kind);
       if (text === '') return undefined;
-      return parse(
-        kind === 'path' ? resolve(assignment.folder, text.replace(/^~(?=[/\\]|$)/, homedir)) : text,
-      );
+      return parse(kind === 'path' ? absolutePath(text, assignment.folder) : text);
     } catch (error) {
       if (!isRefusal(error)) throw error;
       this.report(name, error.message);
@@ -78,6 +77,14 @@ export class SettingsReader {
     const message = [`The settings have ${formatCount(sorted.length, 'problem')}:`, ...lines].join('\n');
     throw new Refusal('config_parse_error', message, { details: { problems } });
   }
+}
+
+/** Refuses what would pass for a relative path, but was not meant as one. */
+function absolutePath(text: string, folder: string): string {
+  if (/^(\$[{\w]|%\w+%)/.test(text)) throw badValue('Variables are not expanded. Write the whole path.');
+  if (process.platform !== 'win32' && /^([a-z]:[/\\]|\\\\)/i.test(text))
+    throw badValue('That is a Windows path. Write one of this machine, such as /srv/office-cache.');
+  return resolve(folder, text.replace(/^~(?=[/\\]|$)/, homedir));
 }
 
 function describePlace({ file, line }: Place): string {

@@ -34,6 +34,8 @@ export interface Source {
 
 const maxFileBytes = 2 ** 20;
 const maxNameLength = 40;
+const mixedEncodings =
+  "From here on the file is in another encoding, as after PowerShell's >>. Delete the rest, and type it in an editor.";
 /** Mail and chat programs add these to copied text. */
 const invisibleCharacters = /[\u00ad\u200b-\u200f\u2060\ufeff]/g;
 const assignmentPattern = /^(?:export\s+|set\s+|\$env:)?([a-z][\w.-]*)\s*(?:=|:\s)(.*)$/is;
@@ -63,6 +65,10 @@ export function fileSource(file: string): Source {
   let settingAbove: SettingName | undefined;
   for (const [index, text] of lines.entries()) {
     const place = { file, line: index + 1 };
+    if (text.includes('\0')) {
+      source.problems.push({ ...place, fix: mixedEncodings });
+      break;
+    }
     const [, given, written = ''] = assignmentPattern.exec(text) ?? [];
     const name = given?.toUpperCase().replace(/[.-]/g, '_');
     if (name === undefined) {
@@ -99,6 +105,9 @@ export function unwrap(written: string, kind?: 'secret' | 'path'): string {
   const quote = /^["'`]/.exec(text)?.[0];
   if (quote && !new RegExp(`^${quote}[^${quote}]*${quote}\\s*(#|$)`).test(text)) {
     throw badValue('Its quotes do not pair up. Put the whole value on one line, in one pair of quotes.');
+  }
+  if (/SERVICE_[A-Z_\d]+=/.test(text.replace(/\s#.*/s, ''))) {
+    throw badValue('Another setting has run into its value. Put each on a line of its own.');
   }
   if (!quote && kind === 'path' && /\s#\S/.test(text)) {
     throw badValue('The # could be part of the path or start a comment. Put the path in quotes.');

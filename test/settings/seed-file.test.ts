@@ -145,6 +145,29 @@ test('a credential that ran into a name is not shown as one', () => {
   );
 });
 
+test.each([
+  ['SERVICE_MDNS=offSERVICE_LISTEN=7500', 'a line of its own'],
+  ['SERVICE_DATA_DIR=/srv/cache SERVICE_MDNS=off', 'a line of its own'],
+  ['SERVICE_DATA_DIR=$HOME/cache', 'not expanded'],
+  ['SERVICE_DATA_DIR=%LOCALAPPDATA%\\cache', 'not expanded'],
+  ['SERVICE_DATA_DIR=D:\\cache', 'a Windows path'],
+])('%s is refused, not misread', (line, fix) => {
+  expect(refusalOf(clean + line).details.problems).toMatchObject([
+    { line: 8, fix: expect.stringContaining(fix) },
+  ]);
+});
+
+test('a comment may quote another setting', () => {
+  expect(load(`${clean}SERVICE_MDNS=off # was SERVICE_MDNS=on`).mdns).toBe('off');
+});
+
+test('lines that PowerShell added in UTF-16 are one problem, with its cause', () => {
+  const added = Buffer.from('SERVICE_MDNS=off\r\nSERVICE_LISTEN=7500\r\n', 'utf16le');
+  expect(refusalOf(Buffer.concat([Buffer.from(clean), added])).details.problems).toMatchObject([
+    { line: 8, fix: expect.stringContaining('another encoding') },
+  ]);
+});
+
 test('two settings cannot share a port', () => {
   expect(refusalOf(`${clean}SERVICE_METRICS_PORT=8080`).message).toContain(
     'SERVICE_HEALTH_PORT has that port',
