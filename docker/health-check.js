@@ -1,7 +1,7 @@
 // The image's health check: exits 0 if the cache's /livez, or the address given as an argument, answers 200.
 import http from 'node:http';
 import https from 'node:https';
-import { parsePort } from '../dist/settings/addresses.js';
+import { formatHostPort, parsePort } from '../dist/settings/addresses.js';
 import { openSettings } from '../dist/settings/locate.js';
 
 /** Longer than a sleeping disk takes to spin up. */
@@ -13,9 +13,12 @@ function fail(reason) {
 }
 
 function livezUrl() {
-  const port = openSettings({}).reader.optional('SERVICE_HEALTH_PORT', parsePort);
+  const { reader } = openSettings({});
+  const port = reader.optional('SERVICE_HEALTH_PORT', parsePort);
   if (!port) fail('SERVICE_HEALTH_PORT names no port. Set it, or turn the health check off.');
-  return `http://127.0.0.1:${port}/livez`;
+  const bound = reader.orDefault('SERVICE_HEALTH_HOST', String);
+  const host = ['0.0.0.0', '::'].includes(bound) ? '127.0.0.1' : bound;
+  return `http://${formatHostPort({ host, port })}/livez`;
 }
 
 const url = process.argv[2] ?? livezUrl();

@@ -179,7 +179,10 @@ test('a hub and a cache from the image serve a pull, under any uid and with a re
   await cli('nodes', 'enroll', 'london', '--out', 'seed.env');
 
   // Docker's --env-file passes each line on as it stands, quotes included.
-  appendFileSync(join(scratch, 'seed.env'), 'SERVICE_LISTEN=127.0.0.1:7401\nSERVICE_HEALTH_PORT="9100"\n');
+  appendFileSync(
+    join(scratch, 'seed.env'),
+    'SERVICE_LISTEN=127.0.0.1:7401\nSERVICE_HEALTH_PORT="9100"\nSERVICE_HEALTH_HOST=127.0.0.2\n',
+  );
   const envFile = readFileSync(join(scratch, 'seed.env'), 'utf8').match(/^[^#\n].*/gm)!;
   const cacheData = volume('cache');
   const cache = startContainer(cacheData, [], envFile);
