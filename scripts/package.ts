@@ -1,5 +1,5 @@
 // Makes the archive for Linux machines: the built product, its packages, its own Node, the units and install.sh.
-import { createHash } from 'node:crypto';
+import { createHash, hash } from 'node:crypto';
 import {
   cpSync,
   createReadStream,
@@ -44,7 +44,6 @@ async function assemble(cpu: string, folder: string): Promise<void> {
   for (const path of shipped) cpSync(join(root, path), join(folder, path), { recursive: true });
   cpSync(join(root, 'systemd', 'install.sh'), join(folder, 'install.sh'));
   rmSync(join(folder, 'systemd', 'install.sh'));
-  writeFileSync(join(folder, 'release.env'), `RELEASE=${version}-${contentId(folder)}\nRELEASE_CPU=${cpu}\n`);
 
   mkdirSync(join(folder, 'bin'));
   for (const [name, script] of Object.entries(bin)) {
@@ -59,16 +58,22 @@ async function assemble(cpu: string, folder: string): Promise<void> {
     ...target,
   ]);
   await fetchOfficialNode(cpu, join(folder, 'node'));
+  const checksums = checksumsOf(folder);
+  writeFileSync(join(folder, 'files.sha256'), checksums);
+  // The suffix tells two builds of one version apart, so that the later is installed as an upgrade.
+  const release = `${version}-${hash('sha256', checksums).slice(0, 8)}`;
+  writeFileSync(join(folder, 'release.env'), `RELEASE=${release}\nRELEASE_CPU=${cpu}\n`);
 }
 
-/** Tells two builds of one version apart, so that the later is installed as an upgrade. */
-function contentId(folder: string): string {
+/** In the form of `sha256sum`. The installer and the doctor find a damaged release by it. */
+function checksumsOf(folder: string): string {
   const files = readdirSync(folder, { recursive: true, withFileTypes: true })
     .filter((entry) => entry.isFile())
     .map((entry) => join(entry.parentPath, entry.name));
-  const digest = createHash('sha256');
-  for (const file of files.sort()) digest.update(`${relative(folder, file)}\0`).update(readFileSync(file));
-  return digest.digest('hex').slice(0, 8);
+  return files
+    .sort()
+    .map((file) => `${hash('sha256', readFileSync(file))}  ${relative(folder, file)}\n`)
+    .join('');
 }
 
 function launcher(script: string): string {

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs, upgrades, rolls back and removes office-cache. It runs from the archive that "npm run package" makes.
+# Installs, upgrades, repairs, rolls back and removes office-cache. It runs from the archive that "npm run package" makes.
 set -eu
 umask 022
 PATH=$PATH:/usr/sbin:/sbin
@@ -12,6 +12,7 @@ Usage: install.sh COMMAND
   hub --org NAME --owner EMAIL [--data-dir DIR]    Install and start the hub
   client                                           Install the commands alone
   upgrade                                          Change to this archive's release, and restart what is running
+  repair                                           Put back damaged programs, and lost links and units
   rollback                                         Go back to the release before
   uninstall [--purge --yes]                        Remove the programs, and with --purge the settings and data
 END
@@ -35,6 +36,8 @@ fail() { say "$*" >&2; exit 1; }
 
 # Checks. None of them changes anything.
 
+is_whole() { [ -f "$1/release.env" ] && (cd "$1" && sha256sum -c files.sha256) >/dev/null 2>&1; }
+
 check_machine() {
   [ -f "$here/release.env" ] || refuse 'Run install.sh from the archive that "npm run package" makes.'
   # shellcheck source=/dev/null
@@ -49,6 +52,8 @@ check_machine() {
   glibc=$(getconf GNU_LIBC_VERSION 2>/dev/null | cut -d ' ' -f 2)
   [ "$(printf '%s\n' "$oldest_glibc" "$glibc" | sort -t . -k 1,1n -k 2,2n | head -n 1)" = "$oldest_glibc" ] ||
     refuse "office-cache needs glibc $oldest_glibc or later, and this system has ${glibc:-another C library}. Use the Docker image."
+  is_whole "$here" ||
+    refuse "Files in $here are missing or damaged. Unpack the archive again, and run its install.sh."
   loads='await import("lmdb"); await import("@chainsafe/libp2p-quic")'
   (cd "$here" && node/bin/node --input-type=module --eval "$loads") ||
     refuse "The programs in $here do not run here. Unpack on a file system that allows programs, or use the Docker image."
@@ -92,15 +97,20 @@ is_installed() { [ -f "$unit_dir/$1.service" ]; }
 release_at() { basename "$(readlink "$home/$1")"; }
 link_release() { ln -sfn "releases/$2" "$home/$1.new" && mv -T "$home/$1.new" "$home/$1"; }
 
+# A copy that is already there is replaced only if it is damaged.
 copy_release() {
-  [ ! -d "$home/releases/$RELEASE" ] || return 0
+  target=$home/releases/$RELEASE
+  replaced=
+  if [ "$here" = "$target" ] || is_whole "$target"; then return; fi
   mkdir -p "$home/releases"
   partial=$home/releases/.partial
   rm -rf "$partial"
   cp -R "$here" "$partial" || { rm -rf "$partial"; fail "Could not copy the release into $home. Is the disk full?"; }
   chmod -R u=rwX,go=rX "$partial"
   sync -f "$partial"
-  mv "$partial" "$home/releases/$RELEASE"
+  rm -rf "$target"
+  mv "$partial" "$target"
+  replaced=1
 }
 
 use_release() {
@@ -127,14 +137,17 @@ restart_all() {
   for each in "$@"; do restart "$each" || return; done
 }
 
+running_units() {
+  for each in $units; do
+    if is_installed "$each" && systemctl is-active --quiet "$each"; then say "$each"; fi
+  done
+}
+
 # Changes to the release $1 and restarts what was running. If that fails, it changes back.
 switch_to() {
   if [ ! -L "$home/current" ]; then use_release "$1"; return; fi
   before=$(release_at current)
-  running=
-  for each in $units; do
-    if is_installed "$each" && systemctl is-active --quiet "$each"; then running="$running $each"; fi
-  done
+  running=$(running_units)
   use_release "$1"
   [ "$1" != "$before" ] || return 0
   # shellcheck disable=SC2086
@@ -279,6 +292,34 @@ upgrade() {
   say "Upgraded from $(release_at previous) to $RELEASE."
 }
 
+repair() {
+  [ -d "$home" ] || [ -d "$etc" ] || refuse 'office-cache is not installed. Use "cache", "hub" or "client".'
+  check_machine
+  if [ -e "$home/current" ] && [ "$(release_at current)" != "$RELEASE" ]; then
+    refuse "This archive is $RELEASE, and $(release_at current) is installed. Use that one's archive, or \"upgrade\"."
+  fi
+  copy_release
+  use_release "$RELEASE"
+  for unit in $units; do restore_unit "$unit"; done
+  # shellcheck disable=SC2046
+  [ -z "$replaced" ] || restart_all $(running_units) || fail "$RELEASE is whole again, but did not start."
+  say "$RELEASE is whole. Settings and data were not touched."
+  for unit in $units; do
+    if is_installed "$unit" && ! systemctl is-active --quiet "$unit"; then
+      say "$unit is stopped. Start it with: sudo systemctl start $unit"
+    fi
+  done
+}
+
+# A unit that was lost is still enabled, unlike one that was uninstalled. One that is masked stays so.
+restore_unit() {
+  data_dir=$(data_dir_of "$1")
+  if [ -z "$data_dir" ] || [ -L "$unit_dir/$1.service" ]; then return; fi
+  is_installed "$1" || [ -L "$unit_dir/multi-user.target.wants/$1.service" ] || return 0
+  [ "$data_dir" = "/var/lib/$1" ] || write_drop_in "$1"
+  copy_unit "$1"
+}
+
 rollback() {
   [ -L "$home/previous" ] || refuse 'There is no earlier release to go back to.'
   switch_to "$(release_at previous)"
@@ -345,7 +386,7 @@ done
 
 case $command in
   cache | hub | client) action=install_$command ;;
-  upgrade | rollback | uninstall) action=$command ;;
+  upgrade | repair | rollback | uninstall) action=$command ;;
   help | --help | -h) usage; exit ;;
   *) usage >&2; exit 2 ;;
 esac

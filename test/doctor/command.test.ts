@@ -94,5 +94,6 @@ test('install-layout warns of an install that has lost a part', async () => {
   expect(byName(JSON.parse(stdout).checks)['install-layout']).toMatchObject({
     status: 'warn',
     detail: expect.stringContaining('office-cache-runner.js is missing'),
+    fix: expect.stringContaining('npm install -g ./office-cache-'),
   });
 });

@@ -142,15 +142,34 @@ test.each(['office-cache', 'office-cache-hub'])(
   },
 );
 
-test('--repair mends a lost link, a lost unit and files that root took, and the cache stays warm', async () => {
+test('--repair mends a lost link, unit and drop-in, and files that root took, and the cache stays warm', async () => {
   await machine.run(`systemctl stop office-cache; chown -R root '${dataDir}/blocks'
-    rm /usr/local/bin/office-cache-runner /etc/systemd/system/office-cache.service; systemctl daemon-reload`);
+    rm /usr/local/bin/office-cache-runner /etc/systemd/system/office-cache.service /etc/systemd/system/office-cache.service.d/*; systemctl daemon-reload`);
   expect(troubles((await doctor('office-cache-doctor')).checks)).toEqual([
     'engine-running: fail',
     'install-layout: warn',
     'folder ownership: fail',
   ]);
   expect(troubles((await doctor('office-cache-doctor --repair --yes')).checks)).toEqual([]);
+  await expectStillWarm();
+});
+
+test('a release that has lost a file is mended from its archive, which the doctor names', async () => {
+  const lost = '/opt/office-cache/current/dist/hub/app.js';
+  await machine.run(`rm ${lost}`);
+  const found = await doctor('office-cache-doctor --repair --yes');
+  expect(found.repairs).toEqual([]);
+  expect(byName(found.checks)['install-layout']).toMatchObject({
+    detail: `Missing: ${lost}.`,
+    fix: expect.stringMatching(/tar -xzf office-cache-\S+ && sudo \S+install.sh repair$/),
+  });
+  expect(await machine.attempt('/opt/office-cache/current/install.sh repair')).toMatchObject({
+    exitCode: 2,
+    stderr: expect.stringContaining('Unpack the archive again'),
+  });
+  const before = await property('MainPID');
+  expect(troubles((await doctor('first/bin/office-cache-doctor --repair --yes')).checks)).toEqual([]);
+  expect(await property('MainPID')).not.toBe(before);
   await expectStillWarm();
 });
 
@@ -167,7 +186,7 @@ test('after an upgrade the cache is still warm', async () => {
 test('an upgrade that does not start is undone', async () => {
   await release('broken');
   const upgrade = await machine.attempt(
-    "rm broken/bin/office-cache-runner; printf '#!/bin/sh\\nexit 1' > broken/bin/office-cache-runner; chmod +x broken/bin/*; broken/install.sh upgrade",
+    "rm broken/bin/office-cache-runner; printf '#!/bin/sh\\nexit 1' > broken/bin/office-cache-runner; chmod +x broken/bin/*; sed -i '/ bin.office-cache-runner$/d' broken/files.sha256; broken/install.sh upgrade",
   );
   expect(upgrade).toMatchObject({ exitCode: 1, stderr: expect.stringContaining('second is running again') });
   expect(await machine.run('systemctl is-active office-cache office-cache-hub')).toBe('active\nactive');

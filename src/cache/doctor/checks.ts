@@ -23,7 +23,14 @@ export function cacheChecks(subject: Subject): Check[] {
   const { settings, status, clock, quiet } = subject;
   const hub = new HubProbe(settings.hubUrl, settings.network, clock);
   return [
-    installLayout({ engineVersion: status?.version, isUnit: isUnit(settings) }),
+    installLayout({
+      engine: status && {
+        version: status.version,
+        restart: `Stop it, and run: ${commandsFor(settings).start}`,
+      },
+      unitDataDir: isUnit(settings) ? settings.dataDir : undefined,
+      quiet,
+    }),
     previousRunOf(subject),
     ...(quiet ? [] : [dataVolume(subject), folderOwnership(subject), networkFileSystem(subject)]),
     freeSpace(subject),

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import type { Clock } from '../../base/clock.ts';
-import { shellWord } from '../../doctor/machine.ts';
+import { inImage, shellWord } from '../../doctor/machine.ts';
 import type { CacheSettings } from '../../settings/cache-settings.ts';
 import { installedSeedFile, installedUnitFile } from '../../settings/locate.ts';
 import type { CacheStatus } from '../requests.ts';
@@ -17,8 +17,6 @@ export interface Subject {
   quiet?: boolean;
 }
 
-const fileOfTheImage = '/app/docker/health-check.js';
-
 type Located = Pick<CacheSettings, 'seedFile'>;
 
 export function isUnit({ seedFile }: Located): boolean {
@@ -29,8 +27,7 @@ export function isUnit({ seedFile }: Located): boolean {
 export function commandsFor(cache: Located): { start: string; readLog: string } {
   if (isUnit(cache))
     return { start: 'sudo systemctl restart office-cache', readLog: 'journalctl -u office-cache' };
-  if (existsSync(fileOfTheImage))
-    return { start: 'docker compose up -d', readLog: 'docker logs office-cache' };
+  if (inImage()) return { start: 'docker compose up -d', readLog: 'docker logs office-cache' };
   return {
     start: `office-cache run${cache.seedFile ? ` --seed-file ${shellWord(cache.seedFile)}` : ''}`,
     readLog: 'the stderr of office-cache run',

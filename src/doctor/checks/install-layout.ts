@@ -1,71 +1,47 @@
-import { existsSync, lstatSync, realpathSync } from 'node:fs';
-import { copyFile, rm, symlink } from 'node:fs/promises';
+import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { version } from '../../base/version.ts';
+import { archiveFault, bins, installFolder, releaseIn, type ArchiveScope } from '../archive-install.ts';
 import { pass, warn, type Check, type Verdict } from '../check.ts';
-import { isRoot, toolOutput } from '../machine.ts';
+import { inImage, shellWord } from '../machine.ts';
 
 const packageRoot = resolve(fileURLToPath(new URL('../../..', import.meta.url)));
-const bins = ['office-cache', 'office-cache-doctor', 'office-cache-runner'];
-const currentRelease = '/opt/office-cache/current';
-const unitFile = '/etc/systemd/system/office-cache.service';
 
-interface Layout {
-  /** That of the running engine, if there is one. */
-  engineVersion?: string | undefined;
-  /** Whether the subject is the installed systemd unit. */
-  isUnit?: boolean;
+interface Layout extends ArchiveScope {
+  /** The running engine, if there is one, and the step that restarts it. */
+  engine?: { version: string; restart: string } | undefined;
 }
 
 /** It only ever warns. */
-export function installLayout({ engineVersion = version, isUnit = false }: Layout = {}): Check {
+export function installLayout({ engine, ...scope }: Layout = {}): Check {
   return {
     name: 'install-layout',
-    run() {
-      const missing = bins
-        .map((bin) => join(packageRoot, 'dist/bin', `${bin}.js`))
-        .find((path) => !existsSync(path));
-      if (missing) return warn(`${missing} is missing.`, 'Install office-cache again. Its data is kept.');
-      if (engineVersion !== version) {
-        return warn(
-          `The running engine is version ${engineVersion}, and this command is ${version}.`,
-          'Restart the engine.',
-        );
+    async run() {
+      const isInstalled = scope.unitDataDir !== undefined || packageRoot.startsWith(`${installFolder}/`);
+      const fault = (isInstalled && (await archiveFault(packageRoot, scope))) || lostProgram();
+      if (fault) return fault;
+      if (engine && engine.version !== version) {
+        const detail = `The running engine is version ${engine.version}, and this command is ${version}.`;
+        return warn(detail, engine.restart);
       }
-      const isArchive = packageRoot.startsWith('/opt/office-cache/');
-      return ((isArchive || isUnit) && archiveFault(isUnit)) || pass(`Version ${version} in ${packageRoot}.`);
+      return pass(`Version ${version} in ${packageRoot}.`);
     },
   };
 }
 
-function archiveFault(isUnit: boolean): Verdict | undefined {
-  if (!existsSync(currentRelease)) {
-    return warn(`${currentRelease} is missing.`, 'Unpack the archive, and run: sudo ./install.sh cache');
-  }
-  if (realpathSync(currentRelease) !== packageRoot) {
-    return warn(
-      `This copy is in ${packageRoot}, and the installed one is ${currentRelease}.`,
-      `Use ${currentRelease}/bin/office-cache, or upgrade with: sudo ./install.sh upgrade`,
-    );
-  }
-  const links = bins.filter((bin) => !existsSync(`/usr/local/bin/${bin}`));
-  const lacksUnit = isUnit && !lstatSync(unitFile, { throwIfNoEntry: false });
-  const lost = [...links.map((bin) => `/usr/local/bin/${bin}`), ...(lacksUnit ? [unitFile] : [])].join(', ');
-  if (!lost) return undefined;
-  const apply = async (): Promise<void> => {
-    for (const bin of links) {
-      await rm(`/usr/local/bin/${bin}`, { force: true }); // A link that leads nowhere.
-      await symlink(`${currentRelease}/bin/${bin}`, `/usr/local/bin/${bin}`);
-    }
-    if (!lacksUnit) return;
-    await copyFile(`${currentRelease}/systemd/office-cache.service`, unitFile);
-    await toolOutput(['systemctl', 'daemon-reload']);
-    await toolOutput(['systemctl', 'enable', 'office-cache']);
-  };
-  return warn(
-    `Missing: ${lost}.`,
-    `sudo ${currentRelease}/bin/office-cache-doctor --repair`,
-    isRoot() ? { action: `Install ${lost} again`, apply } : undefined,
-  );
+function lostProgram(): Verdict | undefined {
+  const lost = bins
+    .map((bin) => join(packageRoot, 'dist/bin', `${bin}.js`))
+    .find((path) => !existsSync(path));
+  return lost === undefined ? undefined : warn(`${lost} is missing.`, reinstallStep());
+}
+
+/** None of these touches settings, data or queued work, which all live outside the package. */
+function reinstallStep(): string {
+  if (inImage()) return 'docker compose up -d --force-recreate';
+  if (existsSync(join(packageRoot, 'scripts/task.js')))
+    return `npm run build --prefix ${shellWord(packageRoot)}`;
+  if (releaseIn(packageRoot)) return `tar -xzf office-cache-${version}-linux-${process.arch}.tar.gz`;
+  return `npm install -g ./office-cache-${version}.tgz, or in a project that depends on it: npm ci`;
 }
