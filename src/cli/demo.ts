@@ -7,7 +7,7 @@ import { runDemo, type DemoResult } from '../demo/demo.ts';
 import { LocalOffice } from '../demo/local-office.ts';
 import { note, printResult, table } from './output.ts';
 
-function describe({ pulls, healthUrl, dashboardUrl }: DemoResult): string[] {
+function describe({ pulls, healthUrl, dashboardUrl }: DemoResult, staysUp: boolean): string[] {
   const rows = table(
     pulls,
     {
@@ -20,7 +20,8 @@ function describe({ pulls, healthUrl, dashboardUrl }: DemoResult): string[] {
     },
     '',
   );
-  return ['', ...rows, '', `Cache health: ${healthUrl}`, `Dashboard:    ${dashboardUrl}`];
+  const links = ['', `Cache health: ${healthUrl}`, `Dashboard:    ${dashboardUrl}`];
+  return ['', ...rows, ...(staysUp ? links : [])];
 }
 
 export function define(command: Command): void {
@@ -36,7 +37,7 @@ export function define(command: Command): void {
 
       const result = await Promise.race([runDemo(office, dir, note), interrupted]);
       if (!result) return;
-      printResult(command, result, describe);
+      printResult(command, result, () => describe(result, !once));
       if (once) return;
       note(`\nServing from ${scratch.path} until Ctrl-C, which removes it. The dashboard link works once.`);
       await interrupted;
