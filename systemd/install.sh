@@ -222,6 +222,16 @@ start_service() {
   say "$1 $RELEASE is running, with its data in $data_dir."
 }
 
+# A file from "nodes re-enroll" lacks what was added to the old one by hand. $1 is the new file's settings.
+keep_replaced_seed() {
+  [ -f "$etc/seed.env" ] || return 0
+  changed=$(read_seed "$etc/seed.env" /unset 2>/dev/null | grep -vxF -e "$1" | grep -v '^SERVICE_DATA_DIR=' || true)
+  [ -n "$changed" ] || return 0
+  install -m 600 "$etc/seed.env" "$etc/seed.env.previous"
+  say "The new file changes these settings. The old one is kept as $etc/seed.env.previous, and had:"
+  say "$changed" | sed 's/^/  /'
+}
+
 raise_udp_buffers() {
   mkdir -p "$(dirname "$sysctl_file")"
   install -m 644 "$here/systemd/${sysctl_file##*/}" "$sysctl_file"
@@ -241,6 +251,7 @@ install_cache() {
 
   install_release
   prepare_service office-cache
+  keep_replaced_seed "$settings"
   install -m 640 -g office-cache "${seed_file:-$etc/seed.env}" "$etc/seed.env.new"
   mv "$etc/seed.env.new" "$etc/seed.env"
   {
@@ -267,12 +278,16 @@ install_hub() {
   chgrp office-cache-hub "$etc/hub.env"
   chmod 640 "$etc/hub.env"
   if [ -n "$org" ]; then
-    (cd / && runuser -u office-cache-hub -- "$home/current/node/bin/node" --env-file="$etc/hub.env" \
+    founded=$(cd / && runuser -u office-cache-hub -- "$home/current/node/bin/node" --env-file="$etc/hub.env" \
       "$home/current/dist/bin/office-cache.js" hub init --data "$data_dir" --org "$org" --owner "$owner")
+    # The rest of what it prints is for a hub that is started by hand.
+    say "$founded" | sed '/^ *octok_/q'
+    say ''
   fi
   printf '%s\n' '# Written by install.sh. Change it with --data-dir.' "HUB_DATA_DIR=\"$data_dir\"" >"$etc/hub-unit.env"
   start_service office-cache-hub
-  say "Its address and other settings are in $etc/hub.env. Run hub commands with: sudo -u office-cache-hub"
+  say "Its address and other settings are in $etc/hub.env. For a link into its dashboard, run:"
+  say "sudo -u office-cache-hub office-cache hub recover --data '$data_dir'"
 }
 
 install_client() {
@@ -293,7 +308,8 @@ upgrade() {
 }
 
 repair() {
-  [ -d "$home" ] || [ -d "$etc" ] || refuse 'office-cache is not installed. Use "cache", "hub" or "client".'
+  [ -d "$home" ] || [ -L /usr/local/bin/office-cache ] ||
+    refuse 'office-cache is not installed. Use "cache", "hub" or "client".'
   check_machine
   if [ -e "$home/current" ] && [ "$(release_at current)" != "$RELEASE" ]; then
     refuse "This archive is $RELEASE, and $(release_at current) is installed. Use that one's archive, or \"upgrade\"."

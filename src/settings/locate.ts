@@ -48,11 +48,14 @@ export function openSettings(location: SettingsLocation): { reader: SettingsRead
   return { reader, located: { dataDir, seedFile, installed } };
 }
 
-function meansInstalledUnit({ orInstalled, seedFile }: SettingsLocation, { assignments }: Source): boolean {
+function meansInstalledUnit(location: SettingsLocation, { assignments }: Source): boolean {
+  const { orInstalled, seedFile, env } = location;
   if (!orInstalled || assignments.has('SERVICE_DATA_DIR') || !existsSync(installedUnitFile)) return false;
   if (seedFile !== undefined) return resolve(seedFile) === installedSeedFile;
-  // With sudo, a seed.env here is most likely the download that the unit was installed from.
-  return !assignments.has('SERVICE_HOME') && (process.getuid?.() === 0 || !existsSync('seed.env'));
+  if (assignments.has('SERVICE_HOME')) return false;
+  // With sudo, or if no cache has run from it, a seed.env here is the download that the unit was installed from.
+  if (process.getuid?.() === 0 || !existsSync('seed.env')) return true;
+  return !existsSync(openSettings({ env }).located.dataDir);
 }
 
 function seedSource(file: string, namedByUser: boolean): Source {

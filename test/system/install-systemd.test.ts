@@ -125,7 +125,13 @@ test("status and doctor find the unit's settings by themselves", async () => {
   const { checks } = await doctor('office-cache doctor');
   expect(troubles(checks)).toEqual([]);
   expect(byName(checks)['engine-running'].detail).toContain(dataDir);
-  const stranger = await machine.attempt('cd /; runuser -u nobody -- office-cache status');
+  expect(await machine.run('office-cache run --check --seed-file /etc/office-cache/seed.env')).toContain(
+    dataDir,
+  );
+  // Beside the download that it was installed from.
+  const stranger = await machine.attempt(
+    'install -D -m 644 seed.env /srv/download/seed.env; cd /srv/download; runuser -u nobody -- env -u HOME office-cache status',
+  );
   expect(stranger).toMatchObject({ exitCode: 1, stderr: expect.stringContaining('sudo') });
 });
 
@@ -240,6 +246,17 @@ test('a volume in fstab that failed to mount starts the cache when it comes', as
   await machine.run(`echo '/srv/disk /mnt/bulk none bind,nofail 0 0' > /etc/fstab; systemctl daemon-reload
     systemctl start mnt-bulk.mount`);
   await expect.poll(() => property('ActiveState'), { interval: 250 }).toBe('active');
+});
+
+test('a new seed.env names the settings that it drops', async () => {
+  await machine.run(`${client} nodes re-enroll london --out new.env --yes`);
+  const printed = await machine.run('first/install.sh cache --seed-file new.env');
+  expect(printed.match(/^ {2}\w+=.*/gm)).toEqual([
+    '  SERVICE_CACHE_SIZE=256MB',
+    '  SERVICE_LISTEN=127.0.0.1:7401',
+    '  SERVICE_MDNS=127.0.0.1',
+  ]);
+  await machine.run('cmp seed.env /etc/office-cache/seed.env.previous');
 });
 
 test('uninstalling keeps settings and data, and purging needs --yes', async () => {

@@ -26,7 +26,7 @@ export function isUnit({ seedFile }: Located): boolean {
 /** How this cache's operator starts it and reads its log. */
 export function commandsFor(cache: Located): { start: string; readLog: string } {
   if (isUnit(cache))
-    return { start: 'sudo systemctl restart office-cache', readLog: 'journalctl -u office-cache' };
+    return { start: 'sudo systemctl restart office-cache', readLog: 'sudo journalctl -u office-cache' };
   if (inImage()) return { start: 'docker compose up -d', readLog: 'docker logs office-cache' };
   return {
     start: `office-cache run${cache.seedFile ? ` --seed-file ${shellWord(cache.seedFile)}` : ''}`,

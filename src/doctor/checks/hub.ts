@@ -49,7 +49,7 @@ function hubHealth({ health, client }: HubProbe): Check {
 
 function deepHealth(hub: HubProbe): Check {
   const fix =
-    "On the hub's machine, read its log: journalctl -u office-cache-hub, or docker logs office-cache-hub";
+    "On the hub's machine, read its log: sudo journalctl -u office-cache-hub, or docker logs office-cache-hub";
   return {
     name: 'hub deep health',
     async run(signal) {

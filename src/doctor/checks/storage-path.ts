@@ -32,7 +32,7 @@ export function storagePath(
       } catch (error) {
         const fix = isRefusal(error, 'storage_exceeded')
           ? "Free space on the hub's disk."
-          : 'On the hub, check SERVICE_S3_URL or the data folder. Its log has the cause: journalctl -u office-cache-hub';
+          : 'On the hub, check SERVICE_S3_URL or the data folder. Its log has the cause: sudo journalctl -u office-cache-hub';
         return failedCall(error, fix);
       }
     },
