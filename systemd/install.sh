@@ -225,7 +225,7 @@ start_service() {
 # A file from "nodes re-enroll" lacks what was added to the old one by hand. $1 is the new file's settings.
 keep_replaced_seed() {
   [ -f "$etc/seed.env" ] || return 0
-  changed=$(read_seed "$etc/seed.env" /unset 2>/dev/null | grep -vxF -e "$1" | grep -v '^SERVICE_DATA_DIR=' || true)
+  changed=$(read_seed "$etc/seed.env" /unset 2>/dev/null | grep -vxF -e "$1" | grep -v '^[A-Z_]*_DATA_DIR=' || true)
   [ -n "$changed" ] || return 0
   install -m 600 "$etc/seed.env" "$etc/seed.env.previous"
   say "The new file changes these settings. The old one is kept as $etc/seed.env.previous, and had:"
