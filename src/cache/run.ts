@@ -7,8 +7,8 @@ import { applyNetworkSettings } from '../settings/network.ts';
 import { describeLink } from './describe.ts';
 import { startCache, type RunningCache } from './start.ts';
 
-/** A supervisor is promised 5 s. */
-const stopWithinMs = 4500;
+/** A supervisor is promised 5 s, and on a busy machine the exit itself takes some of that. */
+const stopWithinMs = 4000;
 
 /** The cache as a process: runs until SIGTERM or SIGINT. */
 export async function runCache(
