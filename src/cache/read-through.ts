@@ -16,6 +16,7 @@ interface ReadThroughParts {
   link: HubLink;
   usage: UsageLedger;
   faults: FaultLog;
+  stopping: AbortSignal;
 }
 
 // Together these keep 16 MiB asked for, which fills a line of 1 Gbit/s at 100 ms. Requests stay small so that
@@ -29,6 +30,8 @@ const maxAttempts = 3;
 const maxUnstoredBytes = 16 * 1024 * 1024;
 
 const inTheAir = (flight: Flight): boolean => !flight.bytes && !flight.ended;
+const hasReader = ({ waiters }: Flight): boolean =>
+  waiters.some(({ deliver, signal }) => deliver && !signal.aborted);
 
 /** Gets blocks from the hub for readers and for warming, once each, and stores them if the store will. */
 export class ReadThrough {
@@ -108,17 +111,19 @@ export class ReadThrough {
         attempts += 1;
       } catch (error) {
         failure = error as Error;
+        if (this.#parts.stopping.aborted) break;
         if (refusesTheGrant(error)) refusedGrants.add(sponsor.grant);
         else if (!(await this.#worthRetrying(error))) break;
         else if (wanted.every(inTheAir)) attempts += 1;
       }
     }
-    const givenUp = flights.filter(inTheAir);
-    const missed = givenUp.some(({ waiters }) =>
-      waiters.some(({ deliver, signal }) => deliver && !signal.aborted),
-    );
-    if (failure && missed) this.#parts.faults.report('fetching blocks', failure);
-    for (const flight of givenUp) this.#flights.end(flight, failure);
+    this.#giveUp(flights.filter(inTheAir), failure);
+  }
+
+  #giveUp(flights: Flight[], failure: Error | undefined): void {
+    const { faults, stopping } = this.#parts;
+    if (failure && !stopping.aborted && flights.some(hasReader)) faults.report('fetching blocks', failure);
+    for (const flight of flights) this.#flights.end(flight, failure);
   }
 
   async #worthRetrying(error: unknown): Promise<boolean> {

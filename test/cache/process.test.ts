@@ -34,6 +34,7 @@ test('runs from the seed.env beside it, logs JSON with no secret, and stops clea
   const logged = linesOf(stderr).map((text) => JSON.parse(text));
   expect([exitCode, stdout, logged.at(-1).msg]).toEqual([0, '', 'Stopped.']);
   expect(logged[0]).not.toHaveProperty('healthPort');
+  expect(logged.filter(({ during }) => during === 'fetching blocks')).toEqual([]);
   expect(stderr).not.toContain(env.SERVICE_NODE_CREDENTIAL);
   expect(await owner.client.call(listNodes)).toMatchObject([{ bytesServedThisWeek: 100 * KiB }]);
 });

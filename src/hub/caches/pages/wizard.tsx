@@ -45,7 +45,7 @@ const instructions: Record<Install, { steps: { label: string; text: string }[]; 
       },
       { label: 'Check it:', text: 'sudo office-cache status' },
     ],
-    logs: 'journalctl -u office-cache',
+    logs: 'sudo journalctl -u office-cache',
   },
 };
 
