@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { describeCache } from '../cache/describe.ts';
-import { isRefusal } from '../protocol/refusal.ts';
+import { isRefusal, Refusal } from '../protocol/refusal.ts';
 import { locateCache } from '../settings/locate.ts';
 import { describeSync } from '../workstation/sync/describe.ts';
 import { requireRunning, syncStatus } from '../workstation/sync/overview.ts';
@@ -24,8 +24,15 @@ export function define(command: Command): void {
       if (!status) return;
       const showSync = (): void => printResult(command, requireRunning(status), describeSync);
       if (folder !== undefined) return showSync();
-      if (status.folders.length === 0) return showCache();
+      if (status.folders.length === 0) return showCache().catch(mentionSync);
       const isSyncing = status.folders.some(({ mountState }) => mountState !== 'stopped');
       return isSyncing && !process.env.SERVICE_DATA_DIR ? showSync() : showCache().catch(showSync);
     });
+}
+
+/** On a workstation, advice about a cache alone would mislead. */
+function mentionSync(error: unknown): never {
+  if (!isRefusal(error, 'engine_unreachable')) throw error;
+  const message = `No folder is synced here: office-cache sync DIR starts that. If this is a cache: ${error.message}`;
+  throw new Refusal('engine_unreachable', message, { cause: error });
 }

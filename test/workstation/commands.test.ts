@@ -87,6 +87,13 @@ test('another key at a known address is refused until the user accepts it', asyn
   expect(await runCli(['login', '--yes'], { env, input: token })).toMatchObject({ exitCode: 0 });
 });
 
+test('status on a machine with no cache and no synced folder says how to start one', async () => {
+  expect(await runCli(['status', '--json'], { env: { SERVICE_DATA_DIR: scratchFolder() } })).toMatchObject({
+    exitCode: 1,
+    json: { code: 'engine_unreachable', error: expect.stringContaining('office-cache sync DIR') },
+  });
+});
+
 test('a conflict exits with 2, names the file and the way out', async () => {
   const { ana, ben } = await twoDesks({ a: '0' });
   ana.write({ a: 'ana' });

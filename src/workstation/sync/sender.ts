@@ -128,8 +128,9 @@ export class Sender {
           throw error;
         }
         if (backlog.isUnsaved) await inTurn(() => backlog.save());
-        // Only now, since the saved backlog holds the doubts about what a copy lacks.
-        if (folder.origin.isCopy && !doubts.justReturned) await inTurn(() => folder.origin.adopt());
+        const isWhole = (): boolean =>
+          !doubts.justReturned && backlog.heldAs('confirmation_required').length === 0;
+        if (folder.origin.isCopy && isWhole()) await inTurn(() => folder.origin.adopt());
       });
     } finally {
       this.#roundsOpen -= 1;

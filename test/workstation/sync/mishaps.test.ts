@@ -51,6 +51,7 @@ test('half a copy of the folder deletes nothing when an engine starts in it, unl
   const inCopy = await sync(desk, { folder });
   await untilHeld(inCopy, 'confirmation_required', 13);
   await inCopy.stop();
+  await expect(desk.push({ folder })).rejects.toMatchObject({ code: 'confirmation_required' });
   expect(await atHub()).toEqual(files);
 
   desk.write({ many: null });
