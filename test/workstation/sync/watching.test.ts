@@ -1,9 +1,10 @@
 import { cpSync, existsSync, mkdirSync, renameSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { minuteMs } from '../../../src/base/clock.ts';
 import { blockIdOf } from '../../../src/protocol/block.ts';
 import { listConflicts, resolveConflict } from '../../../src/workstation/index.ts';
+import { Watcher } from '../../../src/workstation/sync/watcher.ts';
 import { mountVolume, twoDesks } from '../../support/desk.ts';
 import { listEntries } from '../../support/files.ts';
 import { scratchFolder, seededBytes } from '../../support/scratch.ts';
@@ -45,6 +46,27 @@ test('saving by a temporary file and renames is one new version, and a move send
   await expectSoon(engine).toMatchObject({ activity: 'idle', lastSequenceId: sequence + 2 });
   expect(gate.seen.filter((url) => url.includes('blocks'))).toEqual([]);
 });
+
+test.runIf(process.platform === 'linux')(
+  'a watcher that has caught up has told of both halves of a move',
+  async () => {
+    const root = scratchFolder();
+    mkdirSync(join(root, 'from'));
+    const told: string[][] = [];
+    const watcher = new Watcher({
+      root,
+      ignores: () => false,
+      onChange: (paths) => told.push(paths),
+      onFlood() {},
+      onError: (error) => expect.unreachable(String(error)),
+    });
+    onTestFinished(() => watcher.close());
+    await watcher.ready;
+    renameSync(join(root, 'from'), join(root, 'to'));
+    await watcher.catchUp();
+    expect(told).toEqual([expect.arrayContaining(['from', 'to'])]);
+  },
+);
 
 test('a file that has not settled is not sent, while colleagues’ commits still arrive', async () => {
   const { desk, colleague, atHub } = await syncedDesk({}, { settleMs: 10 * minuteMs });
