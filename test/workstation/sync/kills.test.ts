@@ -46,7 +46,10 @@ test.each(seeds)('kill -9 at seeded moments tears no file and loses no save (see
   async function killAfter(steps: number, phase: RegExp) {
     const engine = ben.start('sync');
     let stepsLeft = Infinity;
-    const step = () => void ((stepsLeft -= 1) <= 0 && engine.child.kill('SIGKILL'));
+    function step() {
+      stepsLeft -= 1;
+      if (stepsLeft <= 0) engine.child.kill('SIGKILL');
+    }
     const watchers = [ben.folder, ben.at('.office-cache')].map((folder) => watch(folder, step));
     gate.on(/./, async (reply, forward) => {
       if (phase.test(reply.req.url!)) stepsLeft = Math.min(stepsLeft, steps);
