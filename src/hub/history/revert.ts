@@ -75,7 +75,7 @@ async function revertRoot(
 
 export const revertJob: JobKind<Revert> = {
   name: 'revert',
-  waitsFor: ['delete', 'move', 'restore'],
+  waitsFor: ['delete', 'move', 'restore', 'revert'],
   stages: true,
   async step(hub, tx, step) {
     const { position, limit } = step;

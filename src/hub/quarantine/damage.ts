@@ -15,6 +15,8 @@ export interface Damage {
 interface PathVersion {
   version: number;
   kind: string;
+  root: string | null;
+  operation: string | null;
   replaced_by: number | null;
   /** Set if the incident made it. */
   incident_id: string | null;
@@ -73,8 +75,9 @@ export async function nextDamage(
   const damage = made.flatMap(({ path, version }) => {
     const history = histories.get(path) ?? [];
     if (history.find(({ incident_id }) => incident_id)?.version !== version) return [];
-    const toVersion = versionToRestore(history);
-    return { path, putBack: toVersion === undefined ? undefined : { path, ifVersion: version, toVersion } };
+    const toVersion = versionToRestore(withoutUndoneReverts(history));
+    const ifVersion = history[0]!.version;
+    return { path, putBack: toVersion === undefined ? undefined : { path, ifVersion, toVersion } };
   });
   return { damage, next };
 }
@@ -93,7 +96,15 @@ async function readHistories(
         .on('made.project_id', '=', projectId)
         .onRef('made.sequence', '=', 'versions.version'),
     )
-    .select(['path', 'version', 'kind', 'replaced_by', 'incident_id'])
+    .select(['path', 'version', 'kind', 'root', 'replaced_by', 'incident_id'])
+    .select((row) =>
+      row
+        .selectFrom('commits')
+        .select('operation')
+        .where('commits.project_id', '=', projectId)
+        .whereRef('commits.sequence', '=', 'versions.version')
+        .as('operation'),
+    )
     .where('versions.project_id', '=', projectId)
     .where('path', 'in', [...new Set(paths)])
     .where((row) => row('replaced_by', 'is', null).or('replaced_by', '>=', first))
@@ -102,6 +113,12 @@ async function readHistories(
     rows.sort((a, b) => b.version - a.version),
     ({ path }) => path,
   );
+}
+
+/** Reverts that left the path as they found it, as a canceled one does, are no change to it. */
+function withoutUndoneReverts(history: PathVersion[]): PathVersion[] {
+  const rest = history.slice(history.findIndex(({ operation }) => operation !== 'revert'));
+  return rest[0]!.kind === history[0]!.kind && rest[0]!.root === history[0]!.root ? rest : history;
 }
 
 /** The version to bring back, null to remove what is there, or undefined to leave it. */

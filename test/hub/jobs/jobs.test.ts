@@ -6,6 +6,7 @@ import { forgetJobs } from '../../../src/hub/jobs/run.ts';
 import * as history from '../../../src/protocol/api/history.ts';
 import { cancelJob, getJob, listJobs } from '../../../src/protocol/api/jobs.ts';
 import { deleteProject, getProject, updateProject } from '../../../src/protocol/api/projects.ts';
+import * as quarantine from '../../../src/protocol/api/quarantine.ts';
 import { simulateNode } from '../../support/fleet.ts';
 import { codeOf, inProject, manyFiles, neverAborted, startProject, stepJobs } from '../../support/project.ts';
 
@@ -88,6 +89,8 @@ test('a revert can be canceled while it stages, and after that it is too late', 
   const { rig, put, call, job, cancel, files, steps } = await setUp();
   const revert = async () => (await call(history.revert, { body: { to: '1' } })).jobId;
   const first = await revert();
+  // A second one would count on the first's top, which a cancel takes back.
+  await expect(revert()).rejects.toThrow(`op wait ${first}`);
   await steps(5);
   expect(await cancel(first)).toMatchObject({ state: 'canceled', changed: true, done: 0 });
   expect(await cancel(first)).toMatchObject({ state: 'canceled', changed: false });
@@ -133,12 +136,16 @@ test('what a running revert needs neither expires nor is purged', async () => {
 
 test('an organization runs ten jobs at once, and each is seen by its maker and by admins', async () => {
   const { rig, put, call, cancel, addMember } = await setUp();
-  // Each revert does 500 of them before its 202.
-  await put(manyFiles('more', 5000));
+  // A revert removes 500 before its 202, and deleting the project must still be a job.
+  await put(manyFiles('more', 500));
   const [mia, max] = [await addMember('mia'), await addMember('max')];
   const revert = (as) => as(history.revert, { body: { to: '1' } });
   const { jobId } = await revert(mia.call);
-  for (let n = 0; n < 9; n += 1) await revert(call);
+  for (let n = 0; n < 9; n += 1) {
+    const { id } = await call(quarantine.applyQuarantine, { body: { user: max.userId, reason: '' } });
+    await call(quarantine.releaseIncident, { params: { incident: id } });
+    await call(quarantine.rollBackIncident, { params: { incident: id } });
+  }
   await expect(call(deleteProject)).rejects.toMatchObject({ code: 'too_many_active_jobs', status: 429 });
   expect(await codeOf(call(history.deletePath, { body: { path: 'keep' } }))).toBe('ok');
 

@@ -2,13 +2,14 @@ import { expect, test } from 'vitest';
 import { dayMs, hourMs, isoTime, minuteMs } from '../../../src/base/clock.ts';
 import { readProject } from '../../../src/hub/files/projects.ts';
 import { purgeTrash } from '../../../src/hub/history/purge.ts';
+import { revert } from '../../../src/hub/history/revert.ts';
 import { cleanUp } from '../../../src/hub/retention/cleanup.ts';
 import { cancelJob, getJob } from '../../../src/protocol/api/jobs.ts';
 import { takeLock } from '../../../src/protocol/api/locks.ts';
 import { updateProject } from '../../../src/protocol/api/projects.ts';
 import { applyQuarantine, rollBackIncident } from '../../../src/protocol/api/quarantine.ts';
 import { addProject, getTexts, listEntries } from '../../support/files.ts';
-import { stepJobs } from '../../support/project.ts';
+import { manyFiles, stepJobs } from '../../support/project.ts';
 import { params } from '../../support/team.ts';
 import { push, quarantined, run, startWatched } from './rig.ts';
 
@@ -182,3 +183,16 @@ test.each(['open', 'released'])(
     expect(await getTexts(ana.client, 'film')).toEqual(run(0, 12, 'good'));
   },
 );
+
+test('a revert that was canceled hides nothing from a roll-back', async () => {
+  const { hub, ana, ben, first } = await startWatched({ files: 5 });
+  const { client, actor } = hub.owner;
+  await hub.hub.background.stop();
+  await push(ben, manyFiles('import'));
+  await push(ana, run(0, 5, 'bad'));
+  const { jobId } = await revert(hub.hub, actor, 'film', { to: '1', path: '' });
+  await client.call(cancelJob, { params: { job: jobId! } });
+  await client.call(rollBackIncident, await first());
+  await stepJobs(hub.hub);
+  expect(await getTexts(client, 'film')).toMatchObject(run(0, 5, 'good'));
+});
