@@ -46,7 +46,7 @@ export async function requireUnquarantined(db: Db, { userId }: Pick<Actor, 'user
 
 /**
  * The machine that set off a block holds its user's credential. So a blocked owner or admin may not act on
- * incidents, people or settings, unless they are an owner with no other to ask.
+ * incidents, people, caches or settings, unless they are an owner with no other to ask.
  */
 export async function requireFitToAdminister(db: Db, actor: Actor): Promise<void> {
   const block = await findBlock(db, actor.userId);

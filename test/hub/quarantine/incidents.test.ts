@@ -5,8 +5,15 @@ import { createKey, revokeCredential } from '../../../src/hub/accounts/credentia
 import { revokeDevice } from '../../../src/hub/accounts/devices.ts';
 import { createPasswordLink, inviteMember } from '../../../src/hub/accounts/invitations.ts';
 import { removeMember, setMemberRole } from '../../../src/hub/accounts/members.ts';
+import { setProjectAccess } from '../../../src/hub/accounts/sharing.ts';
+import { changeNode } from '../../../src/hub/caches/change-node.ts';
+import { approveNode, enrollNode, reEnrollNode, revokeNode } from '../../../src/hub/caches/enrollment.ts';
 import { deletePath } from '../../../src/hub/history/delete-and-move.ts';
+import { cancelJob } from '../../../src/hub/jobs/jobs.ts';
+import { breakLock } from '../../../src/hub/locks/end.ts';
 import { deleteProject } from '../../../src/hub/retention/delete-project.ts';
+import { markDeviceLost } from '../../../src/hub/revocation/admin-actions.ts';
+import { createWebhook, removeWebhook, rotateWebhook } from '../../../src/hub/webhooks/manage.ts';
 import { listActivity } from '../../../src/protocol/api/activity.ts';
 import { issueGrant } from '../../../src/protocol/api/grants.ts';
 import { releaseLock, renewLocks, takeLock } from '../../../src/protocol/api/locks.ts';
@@ -14,6 +21,7 @@ import { setOrgSetting } from '../../../src/protocol/api/org.ts';
 import * as api from '../../../src/protocol/api/quarantine.ts';
 import { maxChangesPerCommit } from '../../../src/protocol/entries.ts';
 import { cutFile, getTexts, putBlocks } from '../../support/files.ts';
+import { codeOf } from '../../support/project.ts';
 import { params } from '../../support/team.ts';
 import { push, quarantined, run, startWatched } from './rig.ts';
 
@@ -176,6 +184,31 @@ test('a blocked admin or owner needs someone else to release them, and cannot ma
     await hub.owner.client.call(api.releaseIncident, request);
   }
   expect(await states()).toEqual(['released', 'released']);
+});
+
+test('a blocked owner can neither cancel their roll-back nor change access, locks, caches or webhooks', async () => {
+  const { hub: rig, ana, first } = await startWatched();
+  const { hub, owner } = rig;
+  await hub.background.stop();
+  const { actor, client } = await rig.addUser('owner', 'second');
+  await enrollNode(hub, owner.actor, { name: 'nas', hubUrl: rig.url });
+  await expect(push({ client }, run(0, 10, 'bad'))).rejects.toMatchObject(quarantined);
+  const { jobId } = await owner.client.call(api.rollBackIncident, await first());
+  const attempts = [
+    cancelJob(hub, actor, jobId!),
+    setProjectAccess(hub, actor, { project: 'film', member: ana.userId, access: null }),
+    breakLock(hub, actor, 'film', { id: 'any', reason: '' }),
+    enrollNode(hub, actor, { name: 'other', hubUrl: rig.url }),
+    reEnrollNode(hub, actor, 'nas', { hubUrl: rig.url }),
+    approveNode(hub, actor, 'nas'),
+    changeNode(hub, actor, 'nas', { site: 'away' }),
+    revokeNode(hub, actor, 'nas'),
+    markDeviceLost(hub, actor, 'any'),
+    createWebhook(hub, actor, { url: rig.url, description: '' }),
+    rotateWebhook(hub, actor, 'any'),
+    removeWebhook(hub, actor, 'any'),
+  ];
+  expect(await Promise.all(attempts.map(codeOf))).toEqual(attempts.map(() => 'quarantined'));
 });
 
 test('two blocked admins cannot release each other', async () => {
