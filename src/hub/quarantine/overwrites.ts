@@ -14,20 +14,22 @@ import {
 } from './pairs.ts';
 import {
   readCopies,
+  readFilesNear,
   readOwnPushes,
-  readRecentFiles,
   settleAdditions,
   spareAdditions,
+  startOfPush,
+  type OwnPush,
 } from './recent-files.ts';
 import {
   hasUnpaired,
-  openToAny,
   unpairedAlike,
   unpairedBeside,
+  unpairedFrom,
   unpairedNamesakes,
   updateUnpaired,
 } from './unpaired.ts';
-import type { Watched } from './watched.ts';
+import { isFull, type Watched } from './watched.ts';
 
 /** `root` is the new content, or empty for a deletion. `sequence` is the first commit that had a part in it. */
 export type Overwrite = FileAt & { sequence: number };
@@ -68,8 +70,9 @@ export async function findOverwrites(tx: Db, push: Watched): Promise<Overwrite[]
   const anyUnpaired = await pairWithEarlierDeletions(tx, push, pairing);
   await pairWithEarlierAdditions(tx, push, pairing);
   pairHere(pairInOrder(gone, come));
-  if (anyUnpaired && come.size > 0) {
-    const earlier = await openToAny(tx, push, come.size + settled.deletions.size);
+  const start = anyUnpaired && come.size > 0 ? await startOfPush(tx, push) : undefined;
+  if (start !== undefined) {
+    const earlier = await unpairedFrom(tx, push, start, come.size + settled.deletions.size);
     settleDeletions(pairing, earlier, pairInOrder);
   }
 
@@ -107,20 +110,17 @@ async function pairWithEarlierAdditions(tx: Db, push: Watched, pairing: Pairing)
   const { gone, overwrites, settled } = pairing;
   if (gone.size === 0) return;
   const ownPushes = await readOwnPushes(tx, push);
-  const recent = await readRecentFiles(tx, push, ownPushes, 2 * gone.size);
+  if (!ownPushes.some(({ added }) => added > 0)) return;
+  const deletions = [...gone];
+  const near = await readFilesNear(tx, push, ownPushes, deletions);
+  const suspects = near.filter(couldReplace(push, deletions, ownPushes));
+  const alike = await readCopies(tx, push, ownPushes, deletions, suspects.length > 0);
   const copies = new Set<string>();
-  const settleMoves = (files: FileAt[]): void => {
-    const free = files.filter(({ path }) => !copies.has(path));
-    for (const [deletion, copy] of pairByContent(gone, free)) {
-      gone.delete(deletion);
-      copies.add(copy.path);
-      settled.additions.push(copy.path);
-    }
-  };
-  settleMoves(recent);
-  const suspects = recent.filter(couldReplace([...gone], ownPushes));
-  if (suspects.length === 0) return;
-  settleMoves(await readCopies(tx, push, ownPushes, [...gone]));
+  for (const [deletion, copy] of pairByContent(gone, alike)) {
+    gone.delete(deletion);
+    copies.add(copy.path);
+    settled.additions.push(copy.path);
+  }
 
   for (const batch of inBatches(suspects, rowsPerStatement)) {
     if (gone.size === 0) return;
@@ -139,17 +139,26 @@ async function pairWithEarlierAdditions(tx: Db, push: Watched, pairing: Pairing)
   }
 }
 
-/** Weeding out some of the like files that one has just added is a plain delete. */
-function couldReplace(deletions: FileVersion[], ownPushes: Map<number, number>): (file: FileAt) => boolean {
+/**
+ * Weeding out some of the like files that one has just added is a plain delete. So is a full commit of them, whose
+ * push may go on to delete the other kinds.
+ */
+function couldReplace(
+  push: Watched,
+  deletions: FileVersion[],
+  ownPushes: OwnPush[],
+): (file: FileAt) => boolean {
+  const own = new Set(ownPushes.map(({ sequence }) => sequence));
   const stems = new Set(deletions.map(({ path }) => stemOf(path)));
+  const kindOf = isFull(push) ? () => '' : extensionOf;
   const weededIn = new Map<string, Set<string>>();
   for (const { path, version } of deletions) {
-    const extensions = weededIn.get(parentOf(path)) ?? new Set();
-    if (ownPushes.has(version)) extensions.add(extensionOf(path));
-    weededIn.set(parentOf(path), extensions);
+    const kinds = weededIn.get(parentOf(path)) ?? new Set();
+    if (own.has(version)) kinds.add(kindOf(path));
+    weededIn.set(parentOf(path), kinds);
   }
   return ({ path }) => {
     const weeded = weededIn.get(parentOf(path));
-    return !!weeded && (!weeded.has(extensionOf(path)) || stemsIn(path).some((stem) => stems.has(stem)));
+    return !!weeded && (!weeded.has(kindOf(path)) || stemsIn(path).some((stem) => stems.has(stem)));
   };
 }

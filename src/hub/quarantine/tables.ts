@@ -41,7 +41,7 @@ declare module '../db/database.ts' {
       /** Once its alert is dismissed, it counts toward the block bar only. */
       dismissed: number;
     };
-    /** Recent deletions that an addition may yet turn into overwrites. With an empty `stem`, any addition does. */
+    /** Recent deletions that an addition may yet turn into overwrites. */
     unpaired_deletions: {
       user_id: string;
       project_id: string;

@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import { dayMs, minuteMs } from '../../base/clock.ts';
 import { readOrgSetting } from '../accounts/org-settings.ts';
 import { recordEvent } from '../activity/record.ts';
@@ -6,6 +7,9 @@ import { changeOrg, type Hub } from '../core/hub.ts';
 import type { Db } from '../db/database.ts';
 import { retentionDays } from '../retention/settings.ts';
 import { readWindowMs } from './settings.ts';
+
+const noteTables = ['overwrites', 'unpaired_deletions', 'settled_additions'] as const;
+const notesPerStep = 2000;
 
 /** Records the expiry of alerts, and forgets what no count or list needs any more. */
 export const tidyQuarantine: Chore = {
@@ -18,9 +22,41 @@ export const tidyQuarantine: Chore = {
         await expireAlerts(hub, tx, id);
         await forgetSpent(tx, id, hub.clock.now());
       });
+      for (const table of noteTables) {
+        while (!signal.aborted && (await changeOrg(hub, id, (tx) => forgetNotes(hub, tx, id, table))))
+          await setImmediate();
+      }
     }
   },
 };
+
+/** Removes some that have left the window, and gives whether there may be more. One push can leave millions. */
+async function forgetNotes(
+  hub: Hub,
+  tx: Db,
+  orgId: string,
+  table: (typeof noteTables)[number],
+): Promise<boolean> {
+  const since = hub.clock.now() - (await readWindowMs(tx, orgId));
+  const some = tx
+    .selectFrom(table)
+    .select(['user_id', 'project_id', 'path'])
+    .where('project_id', 'in', tx.selectFrom('projects').select('id').where('org_id', '=', orgId))
+    .where('at', '<=', since)
+    .limit(notesPerStep);
+  const { numDeletedRows } = await tx
+    .deleteFrom(table)
+    .where((row) =>
+      row(
+        row.refTuple('user_id', 'project_id', 'path'),
+        'in',
+        some.$asTuple('user_id', 'project_id', 'path'),
+      ),
+    )
+    .where((row) => row(row('at', '+', 0), '<=', since))
+    .executeTakeFirstOrThrow();
+  return numDeletedRows >= notesPerStep;
+}
 
 async function expireAlerts(hub: Hub, tx: Db, orgId: string): Promise<void> {
   const expired = await tx
@@ -42,10 +78,7 @@ async function expireAlerts(hub: Hub, tx: Db, orgId: string): Promise<void> {
 }
 
 async function forgetSpent(tx: Db, orgId: string, now: number): Promise<void> {
-  const since = now - (await readWindowMs(tx, orgId));
   const projects = tx.selectFrom('projects').select('id').where('org_id', '=', orgId);
-  for (const table of ['overwrites', 'unpaired_deletions', 'settled_additions'] as const)
-    await tx.deleteFrom(table).where('project_id', 'in', projects).where('at', '<=', since).execute();
   for (const table of ['excused_overwrites', 'excused_pushes'] as const)
     await tx.deleteFrom(table).where('project_id', 'in', projects).where('until', '<=', now).execute();
 

@@ -5,7 +5,7 @@ import type { PendingCommit } from '../files/guards.ts';
 import { folderKey, parentOf, rowsPerStatement } from '../files/state.ts';
 import type { FileAt } from './classify.ts';
 import { stemOf, stemsIn } from './pairs.ts';
-import { isFull, type Watched } from './watched.ts';
+import type { Watched } from './watched.ts';
 
 // The user's deletions in the window that no addition has been paired with yet.
 
@@ -13,12 +13,13 @@ type Unpaired = FileAt & { sequence: number };
 
 const foldersAskedSingly = 20;
 
+/** The sum keeps a query off the index by time, with which it would read all of the user's deletions. */
 function unpaired(tx: Db, { actor, project, since }: Watched) {
   return tx
     .selectFrom('unpaired_deletions')
     .select(['path', 'root', 'sequence'])
     .where((row) => row.and({ user_id: actor.userId, project_id: project.id }))
-    .where('at', '>', since);
+    .where((row) => row(row('at', '+', 0), '>', since));
 }
 
 const folderOf = ({ project }: Watched, path: string): string => folderKey(project.id, parentOf(path));
@@ -88,9 +89,9 @@ async function worthAsking(tx: Db, push: Watched, folders: string[]): Promise<st
   return rows.map(({ folder }) => folder);
 }
 
-/** Those from a commit whose push had more to come, which any addition pairs with. */
-export function openToAny(tx: Db, push: Watched, limit: number): Promise<Unpaired[]> {
-  return unpaired(tx, push).where('stem', '=', '').limit(limit).execute();
+/** Those from the commit `sequence` on. */
+export function unpairedFrom(tx: Db, push: Watched, sequence: number, limit: number): Promise<Unpaired[]> {
+  return unpaired(tx, push).where('sequence', '>=', sequence).orderBy('at', 'desc').limit(limit).execute();
 }
 
 export async function updateUnpaired(
@@ -115,7 +116,7 @@ export async function updateUnpaired(
       path,
       root,
       folder: folderOf(push, path),
-      stem: isFull(push) ? '' : stemOf(path),
+      stem: stemOf(path),
     }));
     await tx.insertInto('unpaired_deletions').values(rows).execute();
   }

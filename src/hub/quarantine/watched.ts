@@ -8,7 +8,11 @@ export interface Watched extends PendingCommit {
   since: number;
 }
 
-/** Whether its push probably has more commits. One short of the limit, because a move is never split. */
+/** Whether a commit of `size` probably has more of its push to come. One short of the limit, as a move is never split. */
+export function isFullAt(size: number): boolean {
+  return size >= maxChangesPerCommit - 1;
+}
+
 export function isFull({ changes }: PendingCommit): boolean {
-  return changes.length >= maxChangesPerCommit - 1;
+  return isFullAt(changes.length);
 }

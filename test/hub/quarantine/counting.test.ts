@@ -120,6 +120,25 @@ test.each([
     ],
   ],
   ['beside a move', [run(0, 9, null), { ...run(0, 4, 'good', unrelated), ...run(4, 20, 'bad', unrelated) }]],
+  [
+    'adding first, before many files in other folders',
+    [
+      run(0, 5, 'mine', (n) => `d/f${n}.psd`),
+      run(0, 5, 'bad', (n) => `d/${encrypted(n)}`),
+      manyFiles('e', 2000),
+      run(0, 5, null, (n) => `d/f${n}.psd`),
+    ],
+  ],
+  [
+    'adding first, under names that were used before',
+    [
+      run(0, 5, 'old', encrypted),
+      run(0, 5, null, encrypted),
+      run(0, 5, 'old', elsewhere),
+      run(0, 5, 'bad', encrypted),
+      run(0, 5, null),
+    ],
+  ],
   ['under the same name', [run(0, 5, null), run(0, 5, 'bad')]],
 ])('deleting files while adding different content counts: %s', async (_how, commits) => {
   const { ana, incidents } = await startWatched();
@@ -192,6 +211,16 @@ test('a push so large that its deletions and additions fall in different commits
   const attack = { ...run(0, maxChangesPerCommit, null), ...run(0, 20, 'bad', elsewhere) };
   await expect(push(ana, attack)).rejects.toMatchObject(quarantined);
   expect(await incidents()).toMatchObject([{ state: 'blocked', overwritten: 20 }]);
+});
+
+test('a delete of several commits pairs neither with the rest of its import nor with later work elsewhere', async () => {
+  const { ana, states } = await startWatched({ files: 0, alertBar: 1 });
+  const stills = (text) => run(0, 5, text, (n) => `import/still${n}.raw`);
+  await push(ana, { ...manyFiles('import'), ...stills('raw') });
+  await push(ana, { ...manyFiles('import', 5001, null), ...stills(null) });
+  expect(await states()).toEqual([]);
+  await push(ana, run(0, 5, 'new', elsewhere));
+  expect(await states()).toEqual([]);
 });
 
 test('a roll-back undoes an attack that wrote random names a file at a time', async () => {
