@@ -1,7 +1,8 @@
 import { cpSync, renameSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { mountVolume, twoDesks } from '../support/desk.ts';
+import { runCli } from '../support/cli.ts';
+import { mountVolume, readTree, twoDesks } from '../support/desk.ts';
 import { getTexts, type Files } from '../support/files.ts';
 import { scratchFolder } from '../support/scratch.ts';
 import { numbered } from './sync/rig.ts';
@@ -14,40 +15,40 @@ async function desksWith(files: Files) {
   return { ana, ben, atHub: () => getTexts(hub.owner.client, 'film') };
 }
 
-test('a push of an emptied folder sends nothing without --yes, and --restore undoes the accident', async () => {
-  const files = { ...numbered(10), '.hidden': '1' };
+function halfCopyOf(desk, paths: string[]) {
+  const folder = scratchFolder();
+  for (const path of ['.office-cache', ...paths])
+    cpSync(desk.at(path), join(folder, path), { recursive: true });
+  return folder;
+}
+
+test('a push from half a copy sends nothing without --yes, and --restore makes the copy whole', async () => {
+  const files = { ...numbered(10), kept: '1' };
   const { ben, atHub } = await desksWith(files);
-  ben.write({ many: null, new: '1' });
-  expect(await ben.cli('push')).toMatchObject({
+  const folder = halfCopyOf(ben, ['kept']);
+  expect(await runCli(['push', folder], { env: ben.env })).toMatchObject({
     exitCode: 2,
-    stderr: expect.stringMatching(/^confirmation_required: .* emptied.*--restore.* 11 paths.*--yes/),
+    stderr: expect.stringMatching(/^confirmation_required: .* copy.*--restore.* 11 paths.*--yes/),
   });
   expect(await atHub()).toEqual(files);
-  await ben.pull({ restore: true });
-  expect(ben.tree()).toEqual({ ...files, new: '1' });
+  await ben.pull({ folder, restore: true });
+  expect(readTree(folder)).toEqual(files);
 
-  ben.write({ many: null });
-  expect(await ben.cli('push', '--yes')).toMatchObject({ exitCode: 0 });
-  expect(await atHub()).toEqual({ '.hidden': '1', new: '1' });
+  const another = halfCopyOf(ben, ['kept']);
+  expect(await runCli(['push', another, '--yes'], { env: ben.env })).toMatchObject({ exitCode: 0 });
+  expect(await atHub()).toEqual({ kept: '1' });
 });
 
-test('moving every file, deleting most and emptying a small folder need no word', async () => {
+test('emptying the folder itself needs no word, since the push is one', async () => {
   const { ben, atHub } = await desksWith(numbered(10));
-  renameSync(ben.at('many'), ben.at('moved'));
-  ben.write(numbered(9, 'few'));
+  ben.write({ many: null });
   await ben.push();
-  for (const folder of ['moved', 'few']) {
-    ben.write({ [folder]: null });
-    await ben.push();
-  }
   expect(await atHub()).toEqual({});
 });
 
-test('a push from half a copy of the folder asks, and after that the copy is a folder like any other', async () => {
+test('once its deletions are confirmed, a copy is a folder like any other', async () => {
   const { ben, atHub } = await desksWith({ ...numbered(10), ...numbered(10, 'copied'), kept: '1' });
-  const folder = scratchFolder();
-  for (const path of ['.office-cache', 'copied', 'kept'])
-    cpSync(ben.at(path), join(folder, path), { recursive: true });
+  const folder = halfCopyOf(ben, ['copied', 'kept']);
   await ben.pull({ folder });
   await expect(ben.push({ folder })).rejects.toMatchObject(asks('is a copy'));
   await ben.push({ folder, confirmDeletions });

@@ -93,7 +93,7 @@ async function pushOnce(folder: Folder, line: Line, choices: PushChoices): Promi
     await state.save();
     throw conflictRefusal(survey.conflicts);
   }
-  const question = await questionAbout(folder, survey);
+  const question = questionAbout(folder, survey);
   if (question) await (choices.confirmDeletions ?? refuseDeletions)(question);
   const uploader = new Uploader(line);
   const { changed: files, unchanged, failed } = await readChanges(folder, survey.files, uploader, choices);

@@ -2,7 +2,8 @@ import { Refusal } from '../../protocol/refusal.ts';
 import type { Folder } from '../folder/folder.ts';
 import type { Ignores } from '../folder/ignore.ts';
 import { isAtOrUnder } from '../folder/paths.ts';
-import { filesAmong, isEmptied, manyFiles } from '../push/accidents.ts';
+import type { FolderState } from '../folder/state.ts';
+import { filesAmong, manyFiles } from '../push/accidents.ts';
 import type { Backlog } from './backlog.ts';
 
 export const doubtfulDeletions = new Refusal(
@@ -10,6 +11,18 @@ export const doubtfulDeletions = new Refusal(
   'So much has gone at once that it may be an accident or an unmounted volume, so nothing was deleted at the hub. ' +
     'Run office-cache sync confirm to delete it for everyone, or office-cache sync restore to bring it back.',
 );
+
+/** What `rm -r *`, or selecting all in a file manager, leaves behind. */
+const hiddenAtTop = /^(\.|(desktop\.ini|thumbs\.db)$)/i;
+
+/** Whether every synced file has gone, but for those that a person would not see. */
+function isEmptied(state: FolderState, ignores: Ignores, isGone: (path: string) => boolean): boolean {
+  const files = Array.from(
+    state.synced().filter(({ kind, path }) => kind === 'file' && !ignores(path, false)),
+  );
+  const shown = files.filter(({ path }) => !hiddenAtTop.test(path));
+  return (shown.length > 0 ? shown : files).every(({ path }) => isGone(path));
+}
 
 /** Tells deletions that a person made from those that only look like it. */
 export class Doubts {
