@@ -5,7 +5,6 @@ import { Refusal } from '../../protocol/refusal.ts';
 import { recordEvent, type EventSource } from '../activity/record.ts';
 import { changeOrg, type Hub } from '../core/hub.ts';
 import type { Db } from '../db/database.ts';
-import { requireFitToAdminister } from '../quarantine/standing.ts';
 import { startSweep } from '../revocation/start-sweep.ts';
 import { hasRole, requireRank, requireRole, type Actor } from './actor.ts';
 import { insertCredential } from './create.ts';
@@ -152,7 +151,6 @@ export async function revokeCredential(
     if (!holder || !(own || hasRole(actor.role, 'admin'))) {
       throw new Refusal('not_found', `You have no ${nouns[kind]} with that id. List them to see their ids.`);
     }
-    if (!own) await requireFitToAdminister(tx, actor);
     if (!own && kind !== 'key') requireRank(actor, holder.role);
     const [credential] = await credentialsInForce(hub, tx, { org_id: actor.orgId, id });
     if (credential) await endCredential(hub, tx, actor, kind, credential);

@@ -5,7 +5,6 @@ import { Refusal } from '../../protocol/refusal.ts';
 import { recordEvent } from '../activity/record.ts';
 import { changeOrg, type Hub } from '../core/hub.ts';
 import type { Db } from '../db/database.ts';
-import { requireFitToAdminister } from '../quarantine/standing.ts';
 import { startSweep } from '../revocation/start-sweep.ts';
 import { hasRole, requireRank, requireRole, type Actor } from './actor.ts';
 import { credentialsInForce } from './credentials.ts';
@@ -67,7 +66,6 @@ export async function revokeDevice(hub: Hub, actor: Actor, name: string): Promis
   return changeOrg(hub, actor.orgId, async (tx) => {
     const rows = rowsOfDevice(await visibleDevices(tx, actor), name);
     const live = rows.filter((row) => row.revoked_at === null && row.removed_at === null);
-    if (live.some((row) => row.user_id !== actor.userId)) await requireFitToAdminister(tx, actor);
     for (const row of live) {
       if (row.user_id !== actor.userId) requireRank(actor, row.role ?? 'guest');
       await endDevice(hub, tx, actor, row);

@@ -6,7 +6,6 @@ import { changeOrg, type Hub } from '../core/hub.ts';
 import type { Db } from '../db/database.ts';
 import { newId } from '../db/ids.ts';
 import { queueMail } from '../notifications/outbox.ts';
-import { requireFitToAdminister } from '../quarantine/standing.ts';
 import { requireRank, requireRole, type Actor } from './actor.ts';
 import { issueLink, requireLink, spendLink, type IssuedLink, type LinkHolder } from './links.ts';
 import { hashPassword } from './passwords.ts';
@@ -23,7 +22,6 @@ export async function inviteMember(
 ): Promise<MemberLink & { mailed: boolean }> {
   requireRank(actor, role);
   return changeOrg(hub, actor.orgId, async (tx) => {
-    await requireFitToAdminister(tx, actor);
     const user = await placeInvitee(tx, actor, { email, role }, hub.clock.now());
     const link = await issueLink(hub, tx, {
       purpose: 'invitation',
@@ -84,7 +82,6 @@ export async function createPasswordLink(
 ): Promise<MemberLink> {
   requireRole(actor, 'admin');
   return changeOrg(hub, actor.orgId, async (tx) => {
-    await requireFitToAdminister(tx, actor);
     const user = await requireUser(tx, actor.orgId, emailOrId);
     requireRank(actor, user.role);
     if (user.joined_at === null)

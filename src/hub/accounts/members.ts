@@ -4,7 +4,6 @@ import { Refusal } from '../../protocol/refusal.ts';
 import { recordEvent } from '../activity/record.ts';
 import { changeOrg, type Hub } from '../core/hub.ts';
 import type { Db } from '../db/database.ts';
-import { requireFitToAdminister } from '../quarantine/standing.ts';
 import { startSweep } from '../revocation/start-sweep.ts';
 import { hasRole, requireRank, requireRole, type Actor } from './actor.ts';
 import { credentialsInForce } from './credentials.ts';
@@ -23,7 +22,6 @@ export async function setMemberRole(
 ): Promise<{ changed: boolean; member: Member }> {
   requireRank(actor, role);
   return changeOrg(hub, actor.orgId, async (tx) => {
-    await requireFitToAdminister(tx, actor);
     const user = await requireUser(tx, actor.orgId, emailOrId);
     requireRank(actor, user.role);
     const member = describeMember({ ...user, role });
@@ -46,7 +44,6 @@ export async function setMemberRole(
 export async function removeMember(hub: Hub, actor: Actor, emailOrId: string): Promise<Removal> {
   requireRole(actor, 'admin');
   return changeOrg(hub, actor.orgId, async (tx) => {
-    await requireFitToAdminister(tx, actor);
     const user = await findUser(tx, actor.orgId, emailOrId);
     if (!user) throw noSuchMember(emailOrId);
     requireRank(actor, user.role);

@@ -3,7 +3,6 @@ import type { Access } from '../../protocol/grant.ts';
 import { Refusal } from '../../protocol/refusal.ts';
 import { recordEvent } from '../activity/record.ts';
 import { changeOrg, type Hub } from '../core/hub.ts';
-import { requireFitToAdminister } from '../quarantine/standing.ts';
 import { startSweep } from '../revocation/start-sweep.ts';
 import { hasRole, requireRole, type Actor } from './actor.ts';
 import { credentialsInForce } from './credentials.ts';
@@ -67,7 +66,6 @@ export async function setProjectAccess(
   requireRole(actor, 'admin');
   const { access } = change;
   return changeOrg(hub, actor.orgId, async (tx) => {
-    await requireFitToAdminister(tx, actor);
     const project = await requireProject(tx, actor, change.project, 'read');
     const user = await requireUser(tx, actor.orgId, change.member);
     if (hasRole(user.role, 'admin') && access !== 'write') {

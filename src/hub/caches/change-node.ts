@@ -5,7 +5,6 @@ import { requireRole, type Actor } from '../accounts/actor.ts';
 import { recordEvent } from '../activity/record.ts';
 import { changeOrg, type Hub } from '../core/hub.ts';
 import { raise } from '../core/signals.ts';
-import { requireFitToAdminister } from '../quarantine/standing.ts';
 import { requireFreeName } from './enrollment.ts';
 import { requireNode } from './node.ts';
 import type { Node } from './tables.ts';
@@ -47,7 +46,6 @@ export function changeNode(
 ): Promise<{ changed: boolean }> {
   requireRole(actor, 'admin');
   return changeOrg(hub, actor.orgId, async (tx) => {
-    await requireFitToAdminister(tx, actor);
     const node = await requireNode(tx, actor.orgId, nameOrId);
     const after = edited(node, changes);
     if (Object.entries(after).every(([column, value]) => node[column as keyof Editable] === value)) {

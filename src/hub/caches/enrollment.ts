@@ -9,7 +9,6 @@ import { changeOrg, type Hub } from '../core/hub.ts';
 import { raise } from '../core/signals.ts';
 import type { Db } from '../db/database.ts';
 import { looksLikeId, newId } from '../db/ids.ts';
-import { requireFitToAdminister } from '../quarantine/standing.ts';
 import { startSweep } from '../revocation/start-sweep.ts';
 import { requireNode, requireNodeOrRevoked } from './node.ts';
 import { seedEnvText } from './seed-env.ts';
@@ -64,7 +63,6 @@ export function enrollNode(
 ): Promise<Enrollment> {
   requireRole(actor, 'admin');
   return changeOrg(hub, actor.orgId, async (tx) => {
-    await requireFitToAdminister(tx, actor);
     await requireSeedNodes(tx, actor.orgId);
     await requireFreeName(tx, actor.orgId, name);
     const id = newId('node');
@@ -101,7 +99,6 @@ export function reEnrollNode(
 ): Promise<Enrollment> {
   requireRole(actor, 'admin');
   return changeOrg(hub, actor.orgId, async (tx) => {
-    await requireFitToAdminister(tx, actor);
     await requireSeedNodes(tx, actor.orgId);
     const node = await requireNodeOrRevoked(tx, actor.orgId, nameOrId);
     if (node.revoked_at !== null) await requireFreeName(tx, actor.orgId, node.name);
@@ -125,7 +122,6 @@ export function approveNode(
 ): Promise<{ changed: boolean; fingerprint: string | null }> {
   requireRole(actor, 'admin');
   return changeOrg(hub, actor.orgId, async (tx) => {
-    await requireFitToAdminister(tx, actor);
     const node = await requireNode(tx, actor.orgId, nameOrId);
     if (node.peer_id === null || node.bound_at === null) {
       if (!(await readOrgSetting(tx, actor.orgId, approveNodes)))
@@ -167,7 +163,6 @@ const neverAnnounced = {
 export function revokeNode(hub: Hub, actor: Actor, nameOrId: string): Promise<{ changed: boolean }> {
   requireRole(actor, 'admin');
   return changeOrg(hub, actor.orgId, async (tx) => {
-    await requireFitToAdminister(tx, actor);
     const node = await requireNodeOrRevoked(tx, actor.orgId, nameOrId);
     if (node.revoked_at !== null) return { changed: false };
     await recordEvent(hub, tx, actor, { kind: 'node.revoked', summary: `Revoked the cache ${node.name}` });

@@ -29,7 +29,7 @@ export async function guardCommit(hub: Hub, tx: Db, commit: PendingCommit): Prom
   const { actor, project, operation, changes } = commit;
   requireUnarchived(project);
   if (operation !== 'push') await forgetRestored(tx, commit);
-  // Recovery from an incident waits for no lock, and a sole owner may run it while their own writes are blocked.
+  // Recovery from an incident waits for no lock, and an owner may run it while their own writes are blocked.
   if (operation === 'roll-back') return;
   await requireUnquarantined(tx, actor);
   await requireUnlocked(hub, tx, actor, { projectId: project.id, paths: changes.map(({ path }) => path) });

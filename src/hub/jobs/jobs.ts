@@ -6,7 +6,6 @@ import { recordEvent } from '../activity/record.ts';
 import { cancelWarming, listWarmingJobs } from '../caches/warming-jobs.ts';
 import { changeOrg, type Hub } from '../core/hub.ts';
 import type { Db, Tables } from '../db/database.ts';
-import { requireFitToAdminister } from '../quarantine/standing.ts';
 import { jobKinds } from './kinds.ts';
 
 const maxListed = 100;
@@ -61,7 +60,6 @@ export async function cancelJob(hub: Hub, actor: Actor, id: string): Promise<Job
 
 async function cancelStaging(hub: Hub, tx: Db, actor: Actor, id: string): Promise<void> {
   const job = await visibleJobs(tx, actor).where('id', '=', id).executeTakeFirstOrThrow();
-  if (job.user_id !== actor.userId) await requireFitToAdminister(tx, actor);
   const kind = jobKinds.find(({ name }) => name === job.kind);
   requireCancellable(describeJob(job), kind?.stages ?? false);
   await kind?.undo?.(hub, tx, actor, JSON.parse(job.position));

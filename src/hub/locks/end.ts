@@ -10,7 +10,6 @@ import { changeOrg, type Hub } from '../core/hub.ts';
 import type { Db } from '../db/database.ts';
 import { rowsPerStatement } from '../files/state.ts';
 import { notify } from '../notifications/notify.ts';
-import { requireFitToAdminister } from '../quarantine/standing.ts';
 import type { SweepTarget } from '../revocation/plan.ts';
 import { locksInForce, placeOf } from './in-force.ts';
 import type { LockRow } from './tables.ts';
@@ -79,7 +78,6 @@ export function breakLock(
 ): Promise<{ changed: boolean }> {
   requireRole(actor, 'admin');
   return changeOrg(hub, actor.orgId, async (tx) => {
-    await requireFitToAdminister(tx, actor);
     const project = await requireProject(tx, actor, projectRef, 'read');
     const lock = await locksInForce(hub, tx, project.id).where('id', '=', id).executeTakeFirst();
     if (!lock) return { changed: false };

@@ -5,7 +5,6 @@ import { readOrgSetting, storedOrgSetting, type OrgSetting } from '../accounts/o
 import { recordEvent, type EventSource } from '../activity/record.ts';
 import { changeOrg, type Hub } from '../core/hub.ts';
 import type { Db } from '../db/database.ts';
-import { requireFitToAdminister } from '../quarantine/standing.ts';
 
 export type AnySetting = OrgSetting<unknown>;
 
@@ -31,7 +30,7 @@ export function listSettings(hub: Hub, actor: Actor, all: readonly AnySetting[])
 }
 
 /** Blank text restores the default. */
-export async function changeSetting(
+export function changeSetting(
   hub: Hub,
   actor: Actor,
   setting: AnySetting,
@@ -44,7 +43,6 @@ export async function changeSetting(
       `Only the hub's operator can change ${setting.key}, with office-cache hub org set.`,
     );
   }
-  await requireFitToAdminister(hub.db, actor);
   return writeSetting(hub, actor, setting, text);
 }
 

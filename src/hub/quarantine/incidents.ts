@@ -17,7 +17,7 @@ import { startAfresh } from './excuses.ts';
 import { takeInSince } from './extent.ts';
 import { openBlock, type Opening } from './open.ts';
 import { readWindowMs } from './settings.ts';
-import { findBlock, isOpen, requireFitToAdminister } from './standing.ts';
+import { findBlock, isOpen } from './standing.ts';
 import type { IncidentRow } from './tables.ts';
 import { countOverwrites } from './tally.ts';
 
@@ -93,7 +93,6 @@ export function applyQuarantine(
   requireRole(actor, 'admin');
   const { orgId } = actor;
   return changeOrg(hub, orgId, async (tx) => {
-    await requireFitToAdminister(tx, actor);
     const writer = await requireWriter(tx, orgId, user);
     const standing = await findBlock(tx, writer.user_id);
     const windowFrom = hub.clock.now() - (await readWindowMs(tx, orgId));
@@ -142,7 +141,6 @@ function close(
       const other = state === 'released' ? 'blocks nothing. Dismiss it' : 'is a block. Release it';
       throw new Refusal('invalid_state', `The incident ${id} ${other} instead.`);
     }
-    await requireFitToAdminister(tx, actor);
     const closing = { state, closed_at: hub.clock.now(), closed_by: actor.name };
     await tx.updateTable('incidents').set(closing).where('id', '=', id).execute();
     await recordEvent(hub, tx, actor, {

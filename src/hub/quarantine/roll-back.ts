@@ -12,7 +12,6 @@ import { entriesPerStep, type JobKind } from '../jobs/kind.ts';
 import { startWork } from '../jobs/start.ts';
 import { nextDamage, startOfWalk, type Place } from './damage.ts';
 import { requireIncident } from './incidents.ts';
-import { requireFitToAdminister } from './standing.ts';
 import type { IncidentRow } from './tables.ts';
 
 interface RollBack {
@@ -105,7 +104,6 @@ export function rollBack(hub: Hub, actor: Actor, id: string): Promise<JobOutcome
   requireRole(actor, 'admin');
   return startWork(hub, actor, async (tx) => {
     const incident = await requireIncident(tx, actor, id);
-    await requireFitToAdminister(tx, actor);
     const running = await tx
       .selectFrom('jobs')
       .select('id')

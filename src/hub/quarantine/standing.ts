@@ -44,36 +44,6 @@ export async function requireUnquarantined(db: Db, { userId }: Pick<Actor, 'user
   if (block) throw quarantined(block);
 }
 
-/**
- * The machine that set off a block holds its user's credential. So a blocked owner or admin may not act on
- * incidents, people, caches or settings, unless they are an owner with no other to ask.
- */
-export async function requireFitToAdminister(db: Db, actor: Actor): Promise<void> {
-  const block = await findBlock(db, actor.userId);
-  if (!block || (actor.role === 'owner' && !(await hasUnblockedOwner(db, actor.orgId)))) return;
-  throw new Refusal(
-    'quarantined',
-    `You cannot do that while you are quarantined. Ask another owner or admin to run: office-cache quarantine release ${block.id}`,
-    { details: { incidentId: block.id } },
-  );
-}
-
-async function hasUnblockedOwner(db: Db, orgId: string): Promise<boolean> {
-  const blocked = db
-    .selectFrom('incidents')
-    .select('user_id')
-    .where((row) => row.and({ org_id: orgId, state: 'blocked' }));
-  const owner = await db
-    .selectFrom('users')
-    .select('id')
-    .where((row) => row.and({ org_id: orgId, role: 'owner' }))
-    .where('id', 'not in', blocked)
-    .where('joined_at', 'is not', null)
-    .where('removed_at', 'is', null)
-    .executeTakeFirst();
-  return owner !== undefined;
-}
-
 /** The project's first commit that an open incident, or one that is being rolled back, made. Or else Infinity. */
 export async function firstCommitAtStake(db: Db, projectId: string): Promise<number> {
   const running = db.selectFrom('jobs').select('id').where('state', '=', 'running');

@@ -5,7 +5,6 @@ import { hasRole, requireRole, type Actor } from '../accounts/actor.ts';
 import { readOrgSetting } from '../accounts/org-settings.ts';
 import { recordEvent } from '../activity/record.ts';
 import { changeOrg, type Hub } from '../core/hub.ts';
-import { requireFitToAdminister } from '../quarantine/standing.ts';
 import { requestCleanup } from './schedule.ts';
 import { retentionDays } from './settings.ts';
 
@@ -30,7 +29,6 @@ export function setUserRetention(
 ): Promise<{ changed: boolean }> {
   requireRole(actor, 'owner');
   return changeOrg(hub, actor.orgId, async (tx) => {
-    await requireFitToAdminister(tx, actor);
     const user = await tx
       .selectFrom('users')
       .select(['id', 'email'])

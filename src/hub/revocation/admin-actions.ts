@@ -4,7 +4,6 @@ import { requireRole, type Actor } from '../accounts/actor.ts';
 import { recordEvent } from '../activity/record.ts';
 import { changeOrg, type Hub } from '../core/hub.ts';
 import type { Db } from '../db/database.ts';
-import { requireFitToAdminister } from '../quarantine/standing.ts';
 import type { Party } from './plan.ts';
 import { advanceSweep, attemptMs, offerAgain, standingOf } from './progress.ts';
 import { giveUpOnCache, laggingCaches, openSweeps } from './stragglers.ts';
@@ -61,7 +60,6 @@ export function markDeviceLost(hub: Hub, actor: Actor, keyOrName: string): Promi
   requireRole(actor, 'admin');
   const { orgId } = actor;
   return changeOrg(hub, orgId, async (tx) => {
-    await requireFitToAdminister(tx, actor);
     const ending = { state: 'lost', closed_at: hub.clock.now() } as const;
     const { devices, sweepIds } = await findOutstanding(tx, orgId, keyOrName, ending.closed_at);
     const [device] = devices;

@@ -8,7 +8,6 @@ import { recordEvent, type EventSource } from '../activity/record.ts';
 import { changeOrg, type Hub } from '../core/hub.ts';
 import type { Db, Tables } from '../db/database.ts';
 import { newId } from '../db/ids.ts';
-import { requireFitToAdminister } from '../quarantine/standing.ts';
 import { checkTargetName, parseTarget } from './target.ts';
 
 // A webhook gets every event, those for owners alone too. So only owners manage webhooks.
@@ -86,7 +85,6 @@ export async function createWebhook(
   fields: WebhookFields,
 ): Promise<Webhook & { secret: string }> {
   requireRole(actor, 'owner');
-  await requireFitToAdminister(hub.db, actor);
   const url = await checkedUrl(hub, fields.url);
   return changeOrg(hub, actor.orgId, async (tx) => {
     const others = await tx.selectFrom('webhooks').select('id').where('org_id', '=', actor.orgId).execute();
@@ -126,7 +124,6 @@ function update(
   change: (row: WebhookRow) => Updateable<WebhookRow> | undefined,
 ) {
   return changeOrg(hub, actor.orgId, async (tx) => {
-    await requireFitToAdminister(tx, actor);
     const before = await tx
       .selectFrom('webhooks')
       .selectAll()
@@ -186,7 +183,6 @@ export async function enableWebhook(hub: Hub, actor: Actor, id: string): Promise
 export async function removeWebhook(hub: Hub, actor: Actor, id: string): Promise<{ changed: boolean }> {
   requireRole(actor, 'owner');
   return changeOrg(hub, actor.orgId, async (tx) => {
-    await requireFitToAdminister(tx, actor);
     const row = await tx
       .deleteFrom('webhooks')
       .where('org_id', '=', actor.orgId)

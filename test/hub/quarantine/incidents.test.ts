@@ -1,27 +1,15 @@
 import { expect, test } from 'vitest';
 import { dayMs, minuteMs } from '../../../src/base/clock.ts';
 import { deviceClient } from '../../../src/hub-client/device-client.ts';
-import { createKey, revokeCredential } from '../../../src/hub/accounts/credentials.ts';
-import { revokeDevice } from '../../../src/hub/accounts/devices.ts';
-import { createPasswordLink, inviteMember } from '../../../src/hub/accounts/invitations.ts';
-import { removeMember, setMemberRole } from '../../../src/hub/accounts/members.ts';
-import { setProjectAccess } from '../../../src/hub/accounts/sharing.ts';
-import { changeNode } from '../../../src/hub/caches/change-node.ts';
-import { approveNode, enrollNode, reEnrollNode, revokeNode } from '../../../src/hub/caches/enrollment.ts';
+import { createKey } from '../../../src/hub/accounts/credentials.ts';
 import { deletePath } from '../../../src/hub/history/delete-and-move.ts';
-import { cancelJob } from '../../../src/hub/jobs/jobs.ts';
-import { breakLock } from '../../../src/hub/locks/end.ts';
 import { deleteProject } from '../../../src/hub/retention/delete-project.ts';
-import { markDeviceLost } from '../../../src/hub/revocation/admin-actions.ts';
-import { createWebhook, removeWebhook, rotateWebhook } from '../../../src/hub/webhooks/manage.ts';
 import { listActivity } from '../../../src/protocol/api/activity.ts';
 import { issueGrant } from '../../../src/protocol/api/grants.ts';
 import { releaseLock, renewLocks, takeLock } from '../../../src/protocol/api/locks.ts';
-import { setOrgSetting } from '../../../src/protocol/api/org.ts';
 import * as api from '../../../src/protocol/api/quarantine.ts';
 import { maxChangesPerCommit } from '../../../src/protocol/entries.ts';
 import { cutFile, getTexts, putBlocks } from '../../support/files.ts';
-import { codeOf } from '../../support/project.ts';
 import { params } from '../../support/team.ts';
 import { push, quarantined, run, startWatched } from './rig.ts';
 
@@ -160,71 +148,12 @@ test('an admin blocks a person or a project key by hand, and releases them', asy
   await expect(deleteProject(hub.hub, hub.owner.actor, 'film')).rejects.toMatchObject(quarantined);
 });
 
-test('a blocked admin or owner needs someone else to release them, and cannot make that someone', async () => {
-  const { hub, ana, states } = await startWatched();
-  const [admin, owner] = [await hub.addUser('admin'), await hub.addUser('owner', 'second')];
-  await push(await hub.signIn(ana.userId, 'laptop'), { notes: 'new' });
-  for (const [round, { client, actor }] of [admin, owner].entries()) {
-    const { details } = await push({ client }, run(0, 10, `bad ${round}`)).catch((error) => error);
-    const request = { params: { incident: details.incidentId } };
-    for (const wayRound of [
-      () => client.call(api.releaseIncident, request),
-      () => client.call(api.applyQuarantine, { body: { user: hub.owner.userId, reason: '' } }),
-      () => client.call(setOrgSetting, { params: { key: 'block-bar' }, body: { value: 9999 } }),
-      () => client.call(api.rollBackIncident, request),
-      () => revokeCredential(hub.hub, actor, ana.actor.credentialKind, ana.actor.credentialId),
-      () => revokeDevice(hub.hub, actor, 'laptop'),
-      () => inviteMember(hub.hub, actor, { email: 'x@example.com', role: 'admin', hubUrl: hub.url }),
-      () => createPasswordLink(hub.hub, actor, ana.userId, hub.url),
-      () => setMemberRole(hub.hub, actor, ana.userId, 'admin'),
-      () => removeMember(hub.hub, actor, ana.userId),
-    ])
-      await expect(wayRound()).rejects.toMatchObject(quarantined);
-    expect(await states()).toContain('blocked');
-    await hub.owner.client.call(api.releaseIncident, request);
-  }
-  expect(await states()).toEqual(['released', 'released']);
-});
-
-test('a blocked owner can neither cancel their roll-back nor change access, locks, caches or webhooks', async () => {
-  const { hub: rig, ana, first } = await startWatched();
-  const { hub, owner } = rig;
-  await hub.background.stop();
-  const { actor, client } = await rig.addUser('owner', 'second');
-  await enrollNode(hub, owner.actor, { name: 'nas', hubUrl: rig.url });
-  await expect(push({ client }, run(0, 10, 'bad'))).rejects.toMatchObject(quarantined);
-  const { jobId } = await owner.client.call(api.rollBackIncident, await first());
-  const attempts = [
-    cancelJob(hub, actor, jobId!),
-    setProjectAccess(hub, actor, { project: 'film', member: ana.userId, access: null }),
-    breakLock(hub, actor, 'film', { id: 'any', reason: '' }),
-    enrollNode(hub, actor, { name: 'other', hubUrl: rig.url }),
-    reEnrollNode(hub, actor, 'nas', { hubUrl: rig.url }),
-    approveNode(hub, actor, 'nas'),
-    changeNode(hub, actor, 'nas', { site: 'away' }),
-    revokeNode(hub, actor, 'nas'),
-    markDeviceLost(hub, actor, 'any'),
-    createWebhook(hub, actor, { url: rig.url, description: '' }),
-    rotateWebhook(hub, actor, 'any'),
-    removeWebhook(hub, actor, 'any'),
-  ];
-  expect(await Promise.all(attempts.map(codeOf))).toEqual(attempts.map(() => 'quarantined'));
-});
-
-test('two blocked admins cannot release each other', async () => {
-  const { hub, first } = await startWatched();
-  const admins = [await hub.addUser('admin'), await hub.addUser('admin', 'second')];
-  for (const admin of admins) await expect(push(admin, run(0, 10, 'bad'))).rejects.toMatchObject(quarantined);
-  await expect(admins[0]!.client.call(api.releaseIncident, await first())).rejects.toMatchObject(quarantined);
-});
-
-test('an owner releases their own block if every other owner is blocked too, and the admins are told', async () => {
-  const { hub, release, inbox } = await startWatched();
-  const [admin, second] = [await hub.addUser('admin'), await hub.addUser('owner', 'second')];
-  for (const owner of [second, hub.owner])
-    await expect(push(owner, run(0, 10, 'bad'))).rejects.toMatchObject(quarantined);
-  expect(await release()).toMatchObject({ state: 'released', user: { id: hub.owner.userId } });
-  expect(await inbox(admin)).toContain('acme-owner released their own quarantine');
+test('an admin may release their own block, and the other admins are told', async () => {
+  const { hub, first, inbox } = await startWatched();
+  const admin = await hub.addUser('admin');
+  await expect(push(admin, run(0, 10, 'bad'))).rejects.toMatchObject(quarantined);
+  expect(await admin.client.call(api.releaseIncident, await first())).toMatchObject({ state: 'released' });
+  expect(await inbox(hub.owner)).toContain(`${admin.actor.name} released their own quarantine`);
 });
 
 test('members can neither see nor end an incident, and other organizations cannot find it', async () => {
