@@ -15,6 +15,7 @@ import { describeConflict, problemOf, type PathProblem } from '../report.ts';
 
 export interface SurveyedFile extends LocalItem {
   size: number;
+  mtimeMs: number;
   /** When its bytes, name or mode last changed. */
   changedAt: number;
   /** What was agreed at its path when it was surveyed. */
@@ -128,7 +129,14 @@ async function noteFile(
   if (!incoming) {
     if (heldAtHub.has(path))
       survey.conflicts.push({ path, reason: 'is a file here and a folder at the hub' });
-    else survey.files.push({ ...item, size: stats.size, changedAt: stats.ctimeMs, synced });
+    else
+      survey.files.push({
+        ...item,
+        size: stats.size,
+        mtimeMs: stats.mtimeMs,
+        changedAt: stats.ctimeMs,
+        synced,
+      });
     return;
   }
   const local = await identifyFile(location, stats, synced, signal);

@@ -8,7 +8,7 @@ import type { SurveyedFile } from '../push/survey.ts';
 export interface Load {
   /** Deletions and new folders. */
   changes: Change[];
-  /** Files whose content one of the deletions takes from another path. */
+  /** Files whose content this load takes from another path. */
   moved: ChangedFile[];
   files: SurveyedFile[];
 }

@@ -5,15 +5,14 @@ import { Wakeup } from '../../base/wakeup.ts';
 import { backoffMs } from '../../base/backoff.ts';
 import { Refusal } from '../../protocol/refusal.ts';
 import { foldersHolding, isAtOrUnder } from '../folder/paths.ts';
-import { identityOf } from '../folder/state.ts';
 import { LocalTree } from '../folder/tree.ts';
-import { readChanges } from '../push/read-changes.ts';
 import { surveyFolder, type Survey } from '../push/survey.ts';
 import { withProblems, type PathProblem } from '../report.ts';
 import type { Backlog, Work } from './backlog.ts';
 import { Delivery, unreadable } from './delivery.ts';
 import { doubtfulDeletions, type Doubts } from './doubts.ts';
 import type { Load } from './load.ts';
+import { findMoves } from './moves.ts';
 import { soon } from './retry.ts';
 import type { Shift } from './shift.ts';
 import { Touches } from './touches.ts';
@@ -228,36 +227,24 @@ export class Sender {
     return this.#sortOut(survey.changes.filter(isSettled), survey.files.filter(isSettled));
   }
 
-  /** Pairs deletions with the files that they were moved to, and holds back those of the rest that are in doubt. */
+  /** Picks out the moves, and holds back those of the other deletions that are in doubt. */
   async #sortOut(changes: Load['changes'], files: Load['files']): Promise<Load> {
     const { folder, signal, faults } = this.#shift;
     const { backlog, doubts } = this.#parts;
     const deleted = changes.flatMap(
       ({ path, kind }) => (kind === 'deleted' && folder.state.at(path).synced) || [],
     );
-    if (deleted.length === 0) return { changes, moved: [], files };
-
-    const sizes = new Set(deleted.flatMap((entry) => (entry.kind === 'file' ? entry.content.size : [])));
-    const leaving = Map.groupBy(deleted, identityOf);
-    const candidates = files.filter(({ size }) => sizes.has(size));
-    const { changed } = await readChanges(folder, candidates, undefined, { signal });
-    const moved = changed.filter(({ content }) => leaving.get(content.root)?.pop());
+    const { moved, plainlyDeleted } = await findMoves(folder, deleted, files, signal);
     const movedTo = new Set(moved.map(({ change }) => change.path));
+    const unmoved = files.filter(({ path }) => !movedTo.has(path));
+    if (deleted.length === 0) return { changes, moved, files: unmoved };
 
-    const plain = Array.from(
-      leaving.values().flatMap((entries) => entries),
-      ({ path }) => path,
-    );
     // Any two empty files look like a move.
     const anyMoved = moved.some(({ content }) => content.size > 0);
-    const inDoubt = new Set(doubts.among(plain, { anyMoved, ignores: await folder.readIgnores() }));
+    const inDoubt = new Set(doubts.among(plainlyDeleted, { anyMoved, ignores: await folder.readIgnores() }));
     doubts.justReturned = false;
     backlog.hold(inDoubt, doubtfulDeletions);
     if (inDoubt.size > 0) faults.report('push', doubtfulDeletions);
-    return {
-      changes: changes.filter(({ path }) => !inDoubt.has(path)),
-      moved,
-      files: files.filter(({ path }) => !movedTo.has(path)),
-    };
+    return { changes: changes.filter(({ path }) => !inDoubt.has(path)), moved, files: unmoved };
   }
 }

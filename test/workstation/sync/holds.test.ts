@@ -103,6 +103,15 @@ test('files replaced under new names trip the quarantine as a push of them would
   expect(await atHub()).toEqual(files);
 });
 
+test('a renumbering into names that are taken is a move, and counts for nothing', async () => {
+  const { hub, admin, desk, atHub } = await syncedDesk(numbered(12), { settleMs: 200 });
+  await setOrg(hub, 'alert-bar', '1');
+  for (let index = 11; index >= 0; index -= 1)
+    renameSync(desk.at(`many/${index}`), desk.at(`many/${index + 4}`));
+  await expect.poll(atHub).toEqual(desk.tree());
+  expect(await admin.call(listIncidents)).toEqual([]);
+});
+
 test('work over the quota is retried every 15 minutes, while deletions and moves go on', async () => {
   const { hub, desk, engine, atHub } = await syncedDesk(
     { a: seededBytes(1, 9000), old: 'o', moved: 'mm' },
