@@ -20,7 +20,7 @@ const tasks = {
   build: { first: build },
   start: { first: buildIfStale, command: [cli, 'demo', ...onceFlag], cwd: usersFolder },
   cli: { first: buildIfStale, command: [cli], cwd: usersFolder },
-  test: { first: buildIfStale, command: [...vitest, 'unit'] },
+  test: { first: buildIfStale, command: [...vitest, 'unit', '--project', 'hub'] },
   'test:system': { first: buildIfStale, command: [...vitest, 'system'] },
   'test:services': { first: buildIfStale, command: [...vitest, 'services'] },
   bench: { first: buildIfStale, command: ['test/bench/run.ts'] },

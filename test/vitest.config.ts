@@ -1,6 +1,9 @@
 import { fileURLToPath } from 'node:url';
 import { defineConfig } from 'vitest/config';
 
+/** Loading the hub and warming it up again for each file would add a quarter to its tests' time. */
+const sharedWorkers = { isolate: false, restoreMocks: true };
+
 // The time limits only catch a hang: no test passes or fails on speed.
 export default defineConfig({
   root: fileURLToPath(new URL('..', import.meta.url)),
@@ -13,7 +16,17 @@ export default defineConfig({
         test: {
           name: 'unit',
           include: ['test/**/*.test.ts'],
-          exclude: ['test/system/**', 'test/services/**'],
+          exclude: ['test/hub/**', 'test/system/**', 'test/services/**'],
+          testTimeout: 120_000,
+          hookTimeout: 120_000,
+        },
+      },
+      {
+        extends: true,
+        test: {
+          name: 'hub',
+          include: ['test/hub/**/*.test.ts'],
+          ...sharedWorkers,
           testTimeout: 120_000,
           hookTimeout: 120_000,
         },
@@ -34,6 +47,7 @@ export default defineConfig({
           // The hub's tests again, on PostgreSQL and S3.
           include: ['test/hub/**/*.test.ts', 'test/services/**/*.test.ts'],
           globalSetup: 'test/services/start-services.ts',
+          ...sharedWorkers,
           testTimeout: 180_000,
           hookTimeout: 120_000,
         },
