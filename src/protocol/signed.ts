@@ -1,9 +1,10 @@
-import type { KeyObject } from 'node:crypto';
-import { CompactSign } from 'jose/jws/compact/sign';
-import { compactVerify } from 'jose/jws/compact/verify';
-import type { z } from 'zod';
+import { sign as signBytes, verify as verifyBytes, type KeyObject } from 'node:crypto';
+import { z } from 'zod';
 import { publicKeyOf, type Identity, type PeerId } from './identity.ts';
 import { Refusal } from './refusal.ts';
+
+// JOSE libraries go through WebCrypto and its thread pool. That doubles the cost of a signature, and a fleet's
+// announces are mostly signatures.
 
 /** One kind of signed object. `type` ends in a format version, and one kind never passes for another. */
 export interface SignedKind<T> {
@@ -18,10 +19,20 @@ export function signedKind<T>(type: string, schema: z.ZodType<T>): SignedKind<T>
   return { type, schema };
 }
 
-export function sign<T>(kind: SignedKind<T>, value: T, signer: Identity): Promise<Signed> {
-  return new CompactSign(Buffer.from(JSON.stringify(value)))
-    .setProtectedHeader({ alg: 'EdDSA', typ: kind.type, kid: signer.peerId })
-    .sign(signer.privateKey);
+const headerSchema = z.object({
+  alg: z.literal('EdDSA'),
+  typ: z.string(),
+  kid: z.string(),
+  crit: z.never().optional(),
+});
+const signaturePattern = /^[\w-]{86}$/;
+
+const encode = (json: unknown): string => Buffer.from(JSON.stringify(json)).toString('base64url');
+const decode = (part: string): unknown => JSON.parse(Buffer.from(part, 'base64url').toString());
+
+export async function sign<T>(kind: SignedKind<T>, value: T, signer: Identity): Promise<Signed> {
+  const text = `${encode({ alg: 'EdDSA', typ: kind.type, kid: signer.peerId })}.${encode(value)}`;
+  return `${text}.${signBytes(null, Buffer.from(text), signer.privateKey).toString('base64url')}`;
 }
 
 const maxRememberedKeys = 20_000;
@@ -42,16 +53,14 @@ export async function verifyAnySigner<T>(
   signed: Signed,
 ): Promise<{ signer: PeerId; value: T }> {
   try {
-    const { payload, protectedHeader } = await compactVerify(
-      signed,
-      ({ kid }) => rememberedKeyOf(String(kid)),
-      {
-        algorithms: ['EdDSA'],
-      },
-    );
-    if (protectedHeader.typ !== kind.type) throw new Error('It is of another type.');
-    const value = kind.schema.parse(JSON.parse(new TextDecoder().decode(payload)));
-    return { signer: String(protectedHeader.kid), value };
+    const [header = '', payload = '', signature = '', extra] = signed.split('.', 4);
+    if (extra !== undefined || !signaturePattern.test(signature)) throw new Error('It is not a compact JWS.');
+    const { typ, kid } = headerSchema.parse(decode(header));
+    if (typ !== kind.type) throw new Error('It is of another type.');
+    const text = Buffer.from(`${header}.${payload}`);
+    if (!verifyBytes(null, text, rememberedKeyOf(kid), Buffer.from(signature, 'base64url')))
+      throw new Error('Its signature does not hold.');
+    return { signer: kid, value: kind.schema.parse(decode(payload)) };
   } catch (cause) {
     throw new Refusal('signature_invalid', `This is not a valid signed ${kind.type}.`, { cause });
   }

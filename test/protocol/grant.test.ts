@@ -1,9 +1,10 @@
 import { generateKeyPairFromSeed } from '@libp2p/crypto/keys';
 import { peerIdFromPrivateKey } from '@libp2p/peer-id';
 import * as fc from 'fast-check';
+import { CompactSign, compactVerify } from 'jose';
 import { expect, test } from 'vitest';
 import { grantFault, signedGrant, type Grant } from '../../src/protocol/grant.ts';
-import { createIdentity } from '../../src/protocol/identity.ts';
+import { createIdentity, publicKeyOf } from '../../src/protocol/identity.ts';
 import { sign, signedKind, verify } from '../../src/protocol/signed.ts';
 
 const hub = createIdentity();
@@ -38,6 +39,27 @@ test('a grant opens only under the key that signed it, and only as a grant', asy
   ]) {
     await expect(verify(signedGrant, forged, hub.peerId)).rejects.toMatchObject(invalid);
   }
+});
+
+test('a signed object is the JWS that a JOSE library makes and opens', async () => {
+  const header = { alg: 'EdDSA', typ: signedGrant.type, kid: hub.peerId };
+  const byJose = (fields = {}) =>
+    new CompactSign(Buffer.from(JSON.stringify(grant)))
+      .setProtectedHeader({ ...header, ...fields })
+      .sign(hub.privateKey);
+  const ours = await sign(signedGrant, grant, hub);
+  expect(ours).toBe(await byJose());
+  expect((await compactVerify(ours, publicKeyOf(hub.peerId))).protectedHeader).toEqual(header);
+
+  const unsigned = ours.slice(0, ours.lastIndexOf('.') + 1);
+  const odd = [
+    await byJose({ alg: 'Ed25519' }),
+    await byJose({ b64: true, crit: ['b64'] }),
+    unsigned,
+    `${ours}.`,
+    `${ours}=`,
+  ];
+  for (const text of odd) await expect(verify(signedGrant, text, hub.peerId)).rejects.toMatchObject(invalid);
 });
 
 test('no edit of a signed grant yields a different grant', async () => {
