@@ -1,10 +1,14 @@
+import { setImmediate } from 'node:timers/promises';
 import type { NodeSummary } from '../../protocol/api/caches.ts';
 import { requireRole, type Actor } from '../accounts/actor.ts';
 import type { Hub } from '../core/hub.ts';
+import type { Db } from '../db/database.ts';
 import { summarizeNode, thisMonday, usageInWeek, weekTotals } from './list.ts';
 import { stateOf } from './node.ts';
+import type { Node } from './tables.ts';
 
 const rowsPerPage = 100;
+const rowsPerRead = 1000;
 const maxApprovalsShown = 3;
 
 /** The fleet's totals, with one page of its caches. */
@@ -21,6 +25,36 @@ export interface FleetOverview {
 
 const urgencies = { awaiting_approval: 3, offline: 2, online: 0 };
 
+const briefColumns = [
+  'id',
+  'name',
+  'site',
+  'bound_at',
+  'approved_at',
+  'last_announce_at',
+  'troubled',
+] as const;
+type Brief = Pick<Node, (typeof briefColumns)[number]>;
+
+/** By name. SQLite holds up the process while it reads, so announces get a turn between the batches. */
+async function readBriefs(db: Db, orgId: string): Promise<Brief[]> {
+  const briefs: Brief[] = [];
+  for (;;) {
+    const batch = await db
+      .selectFrom('nodes')
+      .select(briefColumns)
+      .where('org_id', '=', orgId)
+      .where('revoked_at', 'is', null)
+      .where('name', '>', briefs.at(-1)?.name ?? '')
+      .orderBy('name')
+      .limit(rowsPerRead)
+      .execute();
+    briefs.push(...batch);
+    if (batch.length < rowsPerRead) return briefs;
+    await setImmediate();
+  }
+}
+
 /** An open dashboard asks every few seconds, so only the caches that it shows are read in full. */
 export async function overviewOf(
   hub: Hub,
@@ -30,20 +64,14 @@ export async function overviewOf(
   requireRole(actor, 'admin');
   const { db } = hub;
   const now = hub.clock.now();
-  const rows = await db
-    .selectFrom('nodes')
-    .select(['id', 'name', 'site', 'bound_at', 'approved_at', 'last_announce_at', 'troubled'])
-    .where('org_id', '=', actor.orgId)
-    .where('revoked_at', 'is', null)
-    .orderBy('name')
-    .execute();
+  const rows = await readBriefs(db, actor.orgId);
   const byState = Object.groupBy(rows, (row) => stateOf(row, now));
   const needle = search.trim().toLowerCase();
   const found = needle
     ? rows.filter(({ name, site }) => `${name}\n${site}`.toLowerCase().includes(needle))
     : rows;
   // Trouble comes first only where it could otherwise be pages away. A short list keeps still.
-  const urgencyOf = (row: (typeof rows)[number]): number => urgencies[stateOf(row, now)] || row.troubled;
+  const urgencyOf = (row: Brief): number => urgencies[stateOf(row, now)] || row.troubled;
   if (found.length > rowsPerPage) found.sort((a, b) => urgencyOf(b) - urgencyOf(a));
 
   const monday = await thisMonday(hub, actor.orgId);
