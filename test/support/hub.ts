@@ -41,6 +41,8 @@ export async function startTestHub<C extends Clock = ManualClock>(
     await closeHub(hub);
   }
   onTestFinished(stop);
+  // Otherwise the first round of chores would race with the test's own first steps.
+  await hub.background.settled();
 
   /** Another device of a user, with a token of its own. */
   async function signIn(orgId: string, userId: string, label = 'desk') {

@@ -20,6 +20,7 @@ export class Background {
   readonly #stopping = new AbortController();
   readonly #pauses = new Map<string, AbortController>();
   readonly #loops: Promise<void>[] = [];
+  readonly #runs = new Map<string, Promise<unknown>>();
   /** The chores whose last run failed, with the error. */
   readonly failures = new Map<string, unknown>();
 
@@ -30,6 +31,11 @@ export class Background {
   /** Has this replica run a chore without waiting out the second. Call it after the commit that made the work. */
   wake(name: string): void {
     this.#pauses.get(name)?.abort();
+  }
+
+  /** Resolves once the runs that are under way have ended. */
+  async settled(): Promise<void> {
+    await Promise.allSettled(this.#runs.values());
   }
 
   async stop(): Promise<void> {
@@ -45,8 +51,10 @@ export class Background {
       this.#pauses.set(chore.name, pause);
       // Timed from before the run, so that time which passes during it counts.
       const paused = hub.clock.sleep(Math.min(chore.everyMs ?? secondMs, minuteMs), pause.signal);
+      const run = runIfDue(hub, chore, signal);
+      this.#runs.set(chore.name, run);
       try {
-        if (await runIfDue(hub, chore, signal)) this.failures.delete(chore.name);
+        if (await run) this.failures.delete(chore.name);
       } catch (err) {
         if (!this.failures.has(chore.name))
           hub.log.error({ err, chore: chore.name }, 'background work failed');

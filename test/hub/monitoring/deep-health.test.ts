@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { hourMs } from '../../../src/base/clock.ts';
 import { getDeepHealth } from '../../../src/protocol/api/health.ts';
+import { setOrg } from '../../support/fleet.ts';
 import { startTestHub } from '../../support/hub.ts';
 
 async function failingChecks({ owner }) {
@@ -23,6 +24,8 @@ test('storage that cannot be written shows in deep health, until it is mended', 
 
 test('a clock that was set back shows in deep health', async () => {
   const rig = await startTestHub();
+  await rig.hub.background.stop(); // A chore's change would record the new time.
+  await setOrg(rig, 'alert-bar', '5');
   rig.clock.setWallTime(rig.clock.now() - hourMs);
   expect(await failingChecks(rig)).toEqual(['clock']);
 });
