@@ -1,4 +1,3 @@
-import { setFlagsFromString } from 'node:v8';
 import { garbageCollector } from './spent-buffers.ts';
 
 const lookEveryMs = 5000;
@@ -31,11 +30,6 @@ export function shrinkAtRest(): void {
   }
   // Reading the size fails while the process is out of file descriptors.
   setInterval(() => void look().catch(() => {}), lookEveryMs).unref();
-}
-
-/** For a process with no need of speed. V8 would grow its young generation past 100 MB in the first burst. */
-export function keepYoungGenerationSmall(): void {
-  setFlagsFromString('--semi-space-growth-factor=1');
 }
 
 /** `malloc_trim`, for which Node has no call of its own. Only the GNU C library has it, or needs it. */

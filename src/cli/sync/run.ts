@@ -1,11 +1,12 @@
 import type { Command } from 'commander';
-import { keepYoungGenerationSmall, shrinkAtRest } from '../../base/shrink-at-rest.ts';
+import { shrinkAtRest } from '../../base/shrink-at-rest.ts';
 import { isRefusal } from '../../protocol/refusal.ts';
 import { applyProxyAndCa } from '../../workstation/account/home.ts';
 import { startSync } from '../../workstation/sync/engine.ts';
 import { environmentAtLogin } from '../../workstation/sync/install.ts';
 import { note, printResult } from '../output.ts';
 import { exitCodeOf } from '../program.ts';
+import { keepYoungGenerationSmall } from '../young-generation.ts';
 
 /** Everything on disk survives a kill, so a stop that hangs is cut short. */
 const stopWithinMs = 4500;
